@@ -1,0 +1,290 @@
+//! Start and end offsets. They are asked for after the commits that they will be paired with have arrived,
+//! once for all the groups that read a partition.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use foldhash::HashSet;
+
+use super::cadence::{Cadence, DENIED};
+use super::state::{Poller, Role, Timing, Urgency};
+use crate::kafka::{self, Found};
+use crate::observation::{
+    BrokerId, Cause, Edge, Fact, GroupId, Offset, Partition, Subject, Time, TopicName, TopicOffsets, TopicPartition,
+};
+
+/// librdkafka's merging of an answer is quadratic in its size.
+pub const CALL_SIZE: usize = 200;
+/// Brokers move log starts every five minutes by default.
+const ROUTINE_STARTS: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Topic {
+    /// `None` until metadata has come.
+    pub leaders: Option<Vec<Option<BrokerId>>>,
+    pub metadata: Cadence,
+    pub settings: Cadence,
+    starts: Cadence,
+    ends: Vec<Option<Offset>>,
+    readers: HashSet<GroupId>,
+    /// Leaders that have yet to answer for it. They are not asked again meanwhile.
+    awaited: Vec<BrokerId>,
+    /// A commit arrived while a leader was awaited, so that answer will be too early to pair with it.
+    ask_again: Option<Urgency>,
+    denied_until: Time,
+}
+
+/// The topics that need fresh offsets, held back until the commits on their way have come too.
+#[derive(Default)]
+pub struct Round {
+    pub awaited_commits: usize,
+    topics: HashSet<TopicName>,
+    since: Option<Time>,
+    cadence: Cadence,
+}
+
+impl Round {
+    pub fn is_idle(&self) -> bool {
+        self.topics.is_empty()
+    }
+
+    fn add(&mut self, topic: &TopicName) {
+        if !self.topics.contains(topic) {
+            self.topics.insert(topic.clone());
+        }
+    }
+}
+
+impl Poller {
+    pub fn need_edges_of(&mut self, group: &GroupId, urgency: Urgency) {
+        for name in self.topics_of(group) {
+            self.track(&name, group);
+            self.rounds[urgency as usize].add(&name);
+        }
+    }
+
+    pub fn need_new_topics_of(&mut self, group: &GroupId, urgency: Urgency) {
+        for name in self.topics_of(group) {
+            if self.track(&name, group) {
+                self.rounds[urgency as usize].add(&name);
+            }
+        }
+    }
+
+    /// None at all for a group that reads none of the selected topics.
+    fn topics_of(&self, group: &GroupId) -> Vec<TopicName> {
+        let mut topics: Vec<_> = self.groups.get(group).into_iter().flat_map(|group| group.topics()).collect();
+        topics.sort_unstable();
+        topics.dedup();
+        let selected = &self.job.selection.topics;
+        let wanted = selected.is_empty() || topics.iter().any(|topic| selected.contains(topic));
+        topics.into_iter().filter(|_| wanted).cloned().collect()
+    }
+
+    /// Whether the topic is new.
+    fn track(&mut self, name: &TopicName, reader: &GroupId) -> bool {
+        let new = !self.topics.contains_key(name);
+        self.topics.entry(name.clone()).or_default().readers.insert(reader.clone());
+        if new {
+            let now = self.now();
+            match self.metadata.leaders(name).cloned() {
+                Some(leaders) => self.take_topic(name, Timing { asked: now, answered: now }, Ok(leaders)),
+                None if self.role == Role::Sweep => self.metadata.refresh_now(),
+                None => {}
+            }
+            self.replan |= self.role != Role::Sweep || self.metadata.leaders(name).is_none();
+        }
+        new
+    }
+
+    pub fn take_topic(&mut self, name: &TopicName, timing: Timing, leaders: kafka::Result<Vec<Option<BrokerId>>>) {
+        let urgency = if self.role == Role::Sweep { Urgency::Routine } else { Urgency::Urgent };
+        let Some(topic) = self.topics.get_mut(name) else { return };
+        topic.metadata.finish(timing.asked, timing.answered);
+        let leaders = match leaders {
+            Ok(leaders) => leaders,
+            Err(Cause::Denied) => {
+                topic.metadata.retry_after(timing.answered, DENIED);
+                Vec::new()
+            }
+            Err(Cause::UnknownTopic) => Vec::new(),
+            Err(_) => return topic.metadata.retry_after(timing.answered, Duration::from_secs(1)),
+        };
+        if leaders.contains(&None) {
+            self.metadata.hurry();
+        }
+        if topic.leaders.as_ref() != Some(&leaders) {
+            topic.ends.resize(leaders.len(), None);
+            topic.leaders = Some(leaders.clone());
+            topic.starts.release();
+            self.rounds[urgency as usize].add(name);
+        }
+        self.outbox.emit(timing.asked, timing.answered, Fact::Topic { name: name.clone(), leaders });
+    }
+
+    /// Once a round, a sweep reads the ends of every topic, to see new input for groups that it rarely asks.
+    pub fn plan_rounds(&mut self, now: Time) {
+        let (pace, routine) = (self.pace(Urgency::Routine), Urgency::Routine as usize);
+        if !self.rounds[routine].cadence.is_due(now, pace, self.started) {
+            return;
+        }
+        self.rounds[routine].cadence.start(now);
+        self.rounds[routine].cadence.finish(now, now);
+        self.topics.retain(|name, topic| {
+            topic.readers.retain(|id| self.groups.get(id).is_some_and(|group| group.topics().any(|read| read == name)));
+            !topic.readers.is_empty()
+        });
+        if self.role == Role::Sweep {
+            self.rounds[routine].topics.extend(self.topics.keys().cloned());
+        }
+    }
+
+    pub fn ask_for_edges(&mut self, now: Time) {
+        for urgency in [Urgency::Urgent, Urgency::Routine] {
+            let patience = self.pace(urgency).min(Duration::from_secs(8)) / 4;
+            let round = &mut self.rounds[urgency as usize];
+            if round.topics.is_empty() || round.awaited_commits > 0 && now - *round.since.get_or_insert(now) < patience
+            {
+                continue;
+            }
+            round.since = None;
+            let mut names: Vec<_> = round.topics.drain().collect();
+            names.sort_unstable();
+            let mut calls: BTreeMap<(bool, BrokerId), Vec<Vec<TopicPartition>>> = BTreeMap::new();
+            for name in names {
+                self.plan_topic(&name, urgency, now, &mut calls);
+            }
+            for ((is_end, leader), calls) in calls {
+                for partitions in calls {
+                    self.ask_edge(if is_end { Edge::End } else { Edge::Start }, leader, partitions, |_| {});
+                }
+            }
+        }
+    }
+
+    /// Starts sort before ends, so that an end never arrives without the start that was asked with it.
+    fn plan_topic(
+        &mut self,
+        name: &TopicName,
+        urgency: Urgency,
+        now: Time,
+        calls: &mut BTreeMap<(bool, BrokerId), Vec<Vec<TopicPartition>>>,
+    ) {
+        let Some(topic) = self.topics.get_mut(name).filter(|topic| now >= topic.denied_until) else { return };
+        let Some(leaders) = &topic.leaders else { return };
+        let starts = urgency == Urgency::Urgent || topic.starts.is_due(now, ROUTINE_STARTS, self.started);
+        if starts {
+            topic.starts.start(now);
+            topic.starts.finish(now, now);
+        }
+        let mut by_leader: BTreeMap<Option<BrokerId>, Vec<Partition>> = BTreeMap::new();
+        for (partition, leader) in leaders.iter().enumerate() {
+            let answering = leader.filter(|leader| self.lanes.get(leader).is_some_and(|lane| !lane.silent));
+            by_leader.entry(answering).or_default().push(partition as Partition);
+        }
+        for (leader, partitions) in by_leader {
+            let Some(leader) = leader else {
+                self.outbox.fail(now, now, Subject::Partitions(name.clone(), partitions), Cause::NoLeader);
+                continue;
+            };
+            if topic.awaited.contains(&leader) {
+                topic.ask_again = Some(urgency);
+                continue;
+            }
+            // A topic's partitions stay together where they fit, so that its facts keep their shape.
+            for chunk in partitions.chunks(CALL_SIZE) {
+                topic.awaited.push(leader);
+                for is_end in [false, true].into_iter().filter(|is_end| *is_end || starts) {
+                    let calls = calls.entry((is_end, leader)).or_default();
+                    let chunk = chunk.iter().map(|partition| TopicPartition::new(name, *partition));
+                    match calls.last_mut().filter(|call| call.len() + chunk.len() <= CALL_SIZE) {
+                        Some(call) => call.extend(chunk),
+                        None => calls.push(chunk.collect()),
+                    }
+                }
+            }
+        }
+    }
+
+    /// `partitions` are sorted, and led by `leader`.
+    pub fn ask_edge(&mut self, edge: Edge, leader: BrokerId, partitions: Vec<TopicPartition>, then: fn(&mut Self)) {
+        let handle = self.handle;
+        let call = async move { (handle.edges(edge, &partitions).await, partitions) };
+        self.ask(call, move |poller, timing, (result, partitions)| {
+            let answers = result.unwrap_or_else(|cause| vec![Err(cause); partitions.len()]);
+            // A time-out here may be the wait for metadata, so only an answer is news about the broker.
+            if answers.iter().any(Result::is_ok) {
+                poller.heard(leader, timing, &Ok(()));
+            }
+            let mut answers = answers.into_iter();
+            for run in partitions.chunk_by(|a, b| a.topic == b.topic) {
+                poller.on_edges(edge, leader, timing, run, answers.by_ref().take(run.len()));
+            }
+            then(poller);
+        });
+    }
+
+    fn on_edges(
+        &mut self,
+        edge: Edge,
+        leader: BrokerId,
+        timing: Timing,
+        run: &[TopicPartition],
+        answers: impl Iterator<Item = kafka::Result<Found>>,
+    ) {
+        let name = &run[0].topic;
+        let (mut offsets, mut failed, mut cause) = (Vec::with_capacity(run.len()), Vec::new(), Cause::NoLeader);
+        for (at, answer) in run.iter().zip(answers) {
+            match answer.and_then(|found| found.offset.ok_or(Cause::NoLeader)) {
+                Ok(offset) => offsets.push((at.partition, offset)),
+                Err(error) => {
+                    failed.push(at.partition);
+                    cause = if error == Cause::TimedOut { Cause::NoLeader } else { error };
+                }
+            }
+        }
+        if edge == Edge::End {
+            self.on_ends(name, leader, &offsets);
+        }
+        if !offsets.is_empty() {
+            let offsets = TopicOffsets { topic: name.clone(), offsets };
+            self.outbox.emit(timing.asked, timing.answered, Fact::Offsets { edge, leader, offsets });
+        }
+        let Some(topic) = self.topics.get_mut(name).filter(|_| !failed.is_empty() && edge != Edge::Stable) else {
+            return;
+        };
+        topic.starts.release();
+        if cause == Cause::Denied {
+            topic.denied_until = timing.answered + DENIED;
+        }
+        self.metadata.hurry();
+        self.outbox.fail(timing.asked, timing.answered, Subject::Partitions(name.clone(), failed), cause);
+    }
+
+    /// New input for a group that was caught up makes its commits worth asking for at once.
+    fn on_ends(&mut self, name: &TopicName, leader: BrokerId, ends: &[(Partition, Offset)]) {
+        let Some(topic) = self.topics.get_mut(name) else { return };
+        if let Some(index) = topic.awaited.iter().position(|awaited| *awaited == leader) {
+            topic.awaited.swap_remove(index);
+        }
+        if let Some(urgency) = topic.ask_again.filter(|_| !topic.awaited.contains(&leader) && !ends.is_empty()) {
+            topic.ask_again = topic.ask_again.filter(|_| !topic.awaited.is_empty());
+            self.rounds[urgency as usize].add(name);
+        }
+        let grown = ends.iter().filter_map(|&(partition, end)| {
+            let before = topic.ends.get_mut(partition as usize)?.replace(end)?;
+            (end != before).then_some((partition, before))
+        });
+        let grown: Vec<_> = grown.collect();
+        for id in topic.readers.iter().take_while(|_| !grown.is_empty()) {
+            let Some(group) = self.groups.get_mut(id).filter(|group| group.is_backed_off()) else { continue };
+            let committed = group.committed().iter().find(|offsets| offsets.topic == *name);
+            let caught_up = |&(partition, before): &(Partition, Offset)| {
+                committed.and_then(|offsets| offsets.get(partition)).unwrap_or(0) + 1 >= before
+            };
+            if grown.iter().any(caught_up) {
+                group.on_input();
+            }
+        }
+    }
+}

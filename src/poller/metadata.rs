@@ -1,0 +1,189 @@
+//! Brokers and leaders. A sweep asks for all topics at once; a close watch asks only for its own.
+
+use std::time::Duration;
+
+use super::cadence::{Cadence, DENIED};
+use super::state::{Poller, Role, Timing};
+use crate::kafka::{self, Metadata, offsets_topic};
+use crate::observation::{BrokerId, Cause, Cluster, Fact, Subject, Time, TopicName};
+
+const PACE: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_secs(2);
+/// librdkafka picks any connected broker for this call, so a silent one must not be waited out.
+const ATTEMPT: Duration = Duration::from_secs(3);
+/// The first attempt is short, so that a refusal is named at once.
+const FIRST_ATTEMPT: Duration = Duration::from_millis(700);
+
+#[derive(Default)]
+pub struct Refresh {
+    /// The brokers that the cluster counts as alive.
+    pub brokers: Vec<BrokerId>,
+    pub has_offsets_topic: Option<bool>,
+    cadence: Cadence,
+    /// The latest answer for all topics, so that a topic first needed later costs no call.
+    all_topics: Vec<(TopicName, Vec<Option<BrokerId>>)>,
+    answered: Option<Time>,
+    failed_attempts: u32,
+    failure: Option<Cause>,
+    leaderless_coordinators: u32,
+}
+
+impl Refresh {
+    pub fn hurry(&mut self) {
+        self.cadence.hurry();
+    }
+
+    pub fn refresh_now(&mut self) {
+        self.cadence.release();
+    }
+
+    pub fn leaders(&self, topic: &TopicName) -> Option<&Vec<Option<BrokerId>>> {
+        let index = self.all_topics.binary_search_by(|(name, _)| name.cmp(topic)).ok()?;
+        Some(&self.all_topics[index].1)
+    }
+}
+
+impl Poller {
+    pub fn plan_metadata(&mut self, now: Time) {
+        let refresh = self.metadata.cadence.is_due(now, PACE, self.started);
+        if self.role != Role::Sweep {
+            let mut due = Vec::new();
+            for (name, topic) in &mut self.topics {
+                if refresh {
+                    topic.metadata.hurry();
+                }
+                if topic.metadata.is_due(now, PACE, self.started) {
+                    topic.metadata.start(now);
+                    due.push(name.clone());
+                }
+            }
+            let covered = !due.is_empty();
+            due.into_iter().for_each(|topic| self.ask_for_metadata(Some(topic)));
+            if covered && refresh {
+                self.metadata.cadence.start(now);
+                self.metadata.cadence.finish(now - RETRY, now);
+                return;
+            }
+        }
+        if refresh {
+            self.metadata.cadence.start(now);
+            self.ask_for_metadata(None);
+        }
+    }
+
+    fn ask_for_metadata(&mut self, topic: Option<TopicName>) {
+        // librdkafka has no blocking call for brokers alone, and this topic's absence is worth knowing.
+        let name = topic.clone().or_else(|| (self.role != Role::Sweep).then(|| offsets_topic::NAME.into()));
+        let attempt = match self.metadata.failed_attempts {
+            0 if self.metadata.answered.is_none() => FIRST_ATTEMPT,
+            attempts => ATTEMPT * (1 + attempts / 3),
+        };
+        let left = match self.metadata.answered {
+            None if self.metadata.failure.is_none() => self.started + self.job.connection.timeout - self.now(),
+            _ => self.job.connection.timeout,
+        };
+        let (handle, timeout) = (self.handle, attempt.min(left).max(Duration::from_millis(50)));
+        self.ask_blocking(
+            move || handle.metadata(name.as_deref(), timeout),
+            move |poller, timing, result| poller.on_metadata(topic.as_ref(), timing, result),
+        );
+    }
+
+    fn on_metadata(&mut self, asked_for: Option<&TopicName>, timing: Timing, result: kafka::Result<Metadata>) {
+        self.replan = true;
+        let Metadata { cluster_id, brokers, mut topics } = match result {
+            Ok(metadata) if !metadata.brokers.is_empty() => metadata,
+            Err(Cause::UnknownTopic) => {
+                return asked_for.into_iter().for_each(|name| self.take_topic(name, timing, Err(Cause::Denied)));
+            }
+            _ => return self.on_no_metadata(asked_for, timing),
+        };
+        (self.metadata.answered, self.metadata.failed_attempts) = (Some(timing.answered), 0);
+        self.metadata.failure = None;
+        self.take_brokers(brokers, timing);
+        if let Some(name) = asked_for {
+            self.take_topic(name, timing, topics.pop().map_or(Err(Cause::UnknownTopic), |topic| topic.1));
+        } else {
+            self.metadata.cadence.finish(timing.answered - RETRY, timing.answered);
+            let offsets = topics.iter().find(|(name, _)| &**name == offsets_topic::NAME).map(|topic| &topic.1);
+            let leaders = offsets.into_iter().flatten().flatten();
+            self.metadata.leaderless_coordinators = leaders.filter(|leader| leader.is_none()).count() as u32;
+            self.metadata.has_offsets_topic = match offsets {
+                Some(Ok(_)) => Some(true),
+                Some(Err(Cause::UnknownTopic)) | None => Some(false),
+                Some(Err(_)) => None,
+            };
+            if offsets == Some(&Err(Cause::Denied)) && self.topics.is_empty() {
+                self.metadata.cadence.retry_after(timing.answered, DENIED);
+            }
+        }
+        if self.role == Role::Sweep {
+            self.take_all_topics(topics, timing);
+        }
+        if self.role != Role::Open {
+            let cluster = Cluster {
+                id: cluster_id,
+                name: self.job.cluster_name.clone(),
+                brokers: self.metadata.brokers.clone(),
+                leaderless_coordinators: if self.role == Role::Sweep {
+                    self.metadata.leaderless_coordinators
+                } else {
+                    0
+                },
+            };
+            self.outbox.emit(timing.asked, timing.answered, Fact::Cluster(cluster));
+        }
+    }
+
+    fn take_brokers(&mut self, brokers: Vec<BrokerId>, timing: Timing) {
+        let before = std::mem::replace(&mut self.metadata.brokers, brokers.clone());
+        for broker in before.iter().filter(|broker| !brokers.contains(broker)) {
+            self.heard::<()>(*broker, timing, &Err(Cause::TimedOut));
+        }
+        for broker in brokers.into_iter().filter(|broker| !before.contains(broker)) {
+            self.lanes.entry(broker).or_default().listing.release();
+        }
+        let missing = self.lanes.keys().any(|broker| !self.metadata.brokers.contains(broker));
+        let orphans = || self.groups.values().filter_map(|group| group.coordinator);
+        if missing && orphans().any(|broker| !self.metadata.brokers.contains(&broker)) {
+            self.metadata.hurry();
+        }
+    }
+
+    fn take_all_topics(&mut self, topics: Vec<(TopicName, kafka::Result<Vec<Option<BrokerId>>>)>, timing: Timing) {
+        self.metadata.all_topics =
+            topics.into_iter().filter_map(|(name, leaders)| Some((name, leaders.ok()?))).collect();
+        self.metadata.all_topics.sort_unstable();
+        for name in self.topics.keys().cloned().collect::<Vec<_>>() {
+            self.take_topic(&name, timing, self.metadata.leaders(&name).cloned().ok_or(Cause::UnknownTopic));
+        }
+        if self.metadata.leaderless_coordinators > 0 {
+            self.metadata.hurry();
+        }
+    }
+
+    fn on_no_metadata(&mut self, asked_for: Option<&TopicName>, timing: Timing) {
+        let cadence = match asked_for.map(|name| self.topics.get_mut(name)) {
+            Some(Some(topic)) => &mut topic.metadata,
+            Some(None) => return,
+            None => &mut self.metadata.cadence,
+        };
+        cadence.retry_after(timing.answered, RETRY / 2 - (timing.answered - timing.asked).min(RETRY / 2));
+        self.metadata.failed_attempts += 1;
+        // While some broker answers, only the one that was picked is at fault, and its lane says so.
+        let waited = timing.answered - self.metadata.answered.unwrap_or(self.started) >= self.job.connection.timeout;
+        if self.role == Role::Open || self.lanes.values().any(|lane| !lane.silent) {
+            return;
+        }
+        let fault = self.handle.explain_failure(&self.job.connection);
+        // With several bootstrap addresses, another may yet answer.
+        let certain =
+            fault.is_some() && (self.job.connection.bootstrap.len() == 1 || self.metadata.failed_attempts > 1);
+        if waited || certain {
+            let cause = fault.or(self.metadata.failure.take()).unwrap_or_else(|| self.handle.explain_silence(None));
+            self.metadata.failure = Some(cause.clone());
+            self.outbox.fail(timing.asked, timing.answered, Subject::Cluster, cause);
+            self.unreachable = true;
+        }
+    }
+}

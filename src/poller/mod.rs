@@ -1,0 +1,67 @@
+//! The collector process: decides what to ask next, and emits what it hears.
+//!
+//! One [`Poller`] watches the selection. When the user opens a group, a second one follows that group on
+//! a handle of its own, so that it never queues behind a sweep.
+
+mod cadence;
+mod groups;
+mod lanes;
+mod logs;
+mod lookups;
+mod metadata;
+mod outbox;
+mod roster;
+mod scan;
+mod settings;
+mod state;
+
+use std::io::{BufRead, Write};
+use std::sync::Arc;
+use std::thread;
+
+use anyhow::Context;
+use tokio::sync::watch;
+
+use crate::config::Job;
+use crate::kafka::Handle;
+use crate::observation::{Cause, Fact, Failure, Subject, Wants};
+use outbox::Outbox;
+use state::{Poller, Role};
+
+/// Reads a [`Job`] and then [`Wants`], a line of JSON each, and returns when `input` closes.
+pub fn collect(input: impl BufRead, output: impl Write + Send + 'static) -> anyhow::Result<()> {
+    let mut lines = input.lines();
+    let job: Arc<Job> = Arc::new(serde_json::from_str(&lines.next().context("no settings were sent")??)?);
+    let (wants, wanted) = watch::channel(Arc::new(job.wants.clone()));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    thread::spawn(move || runtime.block_on(run(job, wanted, output)));
+    for line in lines {
+        wants.send_replace(Arc::new(serde_json::from_str(&line?)?));
+    }
+    Ok(())
+}
+
+async fn run(job: Arc<Job>, wants: watch::Receiver<Arc<Wants>>, output: impl Write + Send + 'static) {
+    let (outbox, writer) = Outbox::new(job.clock, output);
+    let polling = async {
+        if let Err(cause) = poll(&job, wants, &outbox).await {
+            let now = job.clock.now();
+            outbox.emit(now, now, Fact::Failure(Failure { subject: Subject::Cluster, cause }));
+            outbox.progress(true, 0);
+        }
+    };
+    tokio::join!(writer, polling);
+}
+
+async fn poll(job: &Arc<Job>, wants: watch::Receiver<Arc<Wants>>, outbox: &Outbox) -> Result<(), Cause> {
+    let role = if job.names_few() { Role::Named } else { Role::Sweep };
+    let main = Poller::new(role, Handle::open(&job.connection)?, job.clone(), outbox.clone());
+    let open_group = async {
+        let mut wants = wants.clone();
+        if role == Role::Sweep && wants.wait_for(|wants| wants.open.is_some()).await.is_ok() {
+            Poller::new(Role::Open, Handle::open(&job.connection)?, job.clone(), outbox.clone()).run(wants).await;
+        }
+        Ok(())
+    };
+    tokio::join!(main.run(wants.clone()), open_group).1
+}

@@ -1,0 +1,88 @@
+//! Writes observations to the parent in batches, each closed by a tick.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout_at};
+
+use crate::clock::Clock;
+use crate::observation::{Cause, Fact, Failure, Observation, Subject, Tick, Time};
+use crate::recording::{Encoder, write_frame};
+
+/// Replies to one round of requests arrive within about this of each other.
+const GATHER: Duration = Duration::from_millis(2);
+/// While replies stream in, batches grow rather than multiply.
+const BUSY_GATHER: Duration = Duration::from_millis(40);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// Both ends forget their last values this often, and with them the groups that are gone.
+const FORGET_EVERY: Duration = Duration::from_secs(1800);
+
+enum Item {
+    Observation(Observation),
+    Progress { swept: bool, looked_up: u64 },
+}
+
+#[derive(Clone)]
+pub struct Outbox(mpsc::UnboundedSender<Item>);
+
+impl Outbox {
+    pub fn new(clock: Clock, output: impl Write) -> (Self, impl Future<Output = ()>) {
+        let (sender, items) = mpsc::unbounded_channel();
+        (Self(sender), write_batches(clock, items, output))
+    }
+
+    pub fn emit(&self, asked: Time, answered: Time, fact: impl Into<Arc<Fact>>) {
+        self.send(Item::Observation(Observation { asked, answered, fact: fact.into() }));
+    }
+
+    pub fn fail(&self, asked: Time, answered: Time, subject: Subject, cause: Cause) {
+        let failure = Failure { subject, cause };
+        tracing::warn!("{failure}");
+        self.emit(asked, answered, Fact::Failure(failure));
+    }
+
+    pub fn progress(&self, swept: bool, looked_up: u64) {
+        self.send(Item::Progress { swept, looked_up });
+    }
+
+    fn send(&self, item: Item) {
+        // The writer stops only when the parent has gone, and then this process is ending.
+        let _ = self.0.send(item);
+    }
+}
+
+async fn write_batches(clock: Clock, mut items: mpsc::UnboundedReceiver<Item>, mut output: impl Write) {
+    let (mut encoder, mut forgotten) = (Encoder::default(), clock.now());
+    let (mut tick, mut bytes) = (Tick::default(), Vec::new());
+    loop {
+        let (mut deadline, mut batched) = (Instant::now() + HEARTBEAT, 0);
+        while let Ok(Some(item)) = timeout_at(deadline, items.recv()).await {
+            match item {
+                Item::Observation(observation) => encoder.encode(&observation, &mut bytes),
+                Item::Progress { swept, looked_up } => {
+                    (tick.swept, tick.looked_up) = (swept, looked_up);
+                    break;
+                }
+            }
+            batched += 1;
+            match batched {
+                1 => deadline = Instant::now() + GATHER,
+                64 => deadline += BUSY_GATHER,
+                _ => {}
+            }
+        }
+        let now = clock.now();
+        tick.wall_step_ms = clock.wall_step_ms();
+        encoder.encode(&Observation::new(now, now, Fact::Tick(tick)), &mut bytes);
+        if write_frame(&mut output, &bytes).is_err() {
+            return;
+        }
+        bytes.clear();
+        if now - forgotten > FORGET_EVERY {
+            encoder.forget(&mut bytes);
+            forgotten = now;
+        }
+    }
+}
