@@ -38,7 +38,8 @@ public final class Clients {
         for (String line; (line = input.readLine()) != null; ) {
             var fields = Arrays.asList(line.split("\t"));
             try {
-                System.out.println("ok\t" + clients.obey(fields.get(0), fields.get(1), fields.subList(2, fields.size())));
+                String value = clients.obey(fields.get(0), fields.get(1), fields.subList(2, fields.size()));
+                System.out.println("ok\t" + value);
             } catch (Exception failure) {
                 System.out.println("error\t" + (failure + ", from " + failure.getCause()).replace('\n', ' '));
             }
@@ -55,7 +56,7 @@ public final class Clients {
             case "consume" -> start(name, new Reader(bootstrap, args));
             case "produce" -> start(name, new Writer(producer(), args));
             case "pace" -> worker.nanosPerRecord = Long.parseLong(args.get(0));
-            case "block" -> worker.blocked = true;
+            case "block" -> worker.block();
             case "unblock" -> worker.blocked = false;
             case "pause" -> ((Reader) worker).paused.add(partition(args));
             case "resume" -> ((Reader) worker).paused.remove(partition(args));
@@ -97,6 +98,7 @@ public final class Clients {
         volatile long nanosPerRecord;
         volatile long count;
         volatile boolean blocked;
+        volatile boolean held;
         volatile boolean stopping;
         volatile Exception failure;
 
@@ -114,7 +116,8 @@ public final class Clients {
         /** Waits out one record's time since {@code start}, and any block. A change of pace takes effect at once. */
         void spendRecordTime(long start) {
             while (!stopping) {
-                long left = blocked ? NAP_NANOS : nanosPerRecord - (System.nanoTime() - start);
+                waitWhileBlocked();
+                long left = nanosPerRecord - (System.nanoTime() - start);
                 if (left <= 0) {
                     return;
                 }
@@ -124,7 +127,17 @@ public final class Clients {
 
         void waitWhileBlocked() {
             while (blocked && !stopping) {
+                held = true;
                 LockSupport.parkNanos(NAP_NANOS);
+            }
+            held = false;
+        }
+
+        /** Returns once the thread hangs, so that no poll still under way can take a later record. */
+        void block() throws InterruptedException {
+            blocked = true;
+            while (!held && isAlive()) {
+                join(5);
             }
         }
 

@@ -14,7 +14,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 pub use rustix::process::Signal;
-use rustix::process::{Pid, kill_process};
+use rustix::process::{Pid, kill_process, kill_process_group};
 use tempfile::TempDir;
 
 use crate::until;
@@ -76,16 +76,20 @@ pub struct Process {
     child: Child,
     /// Gone once the child is reaped, since its id may then be given to a stranger.
     watchdog: Option<Watchdog>,
+    leads_group: bool,
 }
 
 impl Process {
     pub fn start(command: &mut Command) -> Self {
-        Self::adopt(spawn(command))
+        let child = spawn(command);
+        let watchdog = Watchdog::start(r#"kill -s KILL "$1""#, child.id().to_string());
+        Self { child, watchdog: Some(watchdog), leads_group: false }
     }
 
-    pub(crate) fn adopt(child: Child) -> Self {
-        let watchdog = Watchdog::start(r#"kill -KILL "$1""#, child.id().to_string());
-        Self { child, watchdog: Some(watchdog) }
+    /// Takes over a child that leads a process group of its own. The whole group is killed with it.
+    pub(crate) fn adopt_leader(child: Child) -> Self {
+        let watchdog = Watchdog::start(r#"kill -s KILL -- "-$1""#, child.id().to_string());
+        Self { child, watchdog: Some(watchdog), leads_group: true }
     }
 
     /// Runs a command to its end, with no input, and collects what it prints.
@@ -126,6 +130,9 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        if self.leads_group && self.watchdog.is_some() {
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        }
         let _ = self.child.kill();
         self.watchdog = None;
         let _ = self.child.wait();

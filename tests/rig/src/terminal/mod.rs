@@ -62,7 +62,7 @@ impl Terminal {
         let child: Box<dyn portable_pty::Child> =
             without_spawning(|| pty.slave.spawn_command(translate(command))).expect("the program starts");
         let child = child.downcast::<Child>().expect("an ordinary child process on Unix");
-        Self { process: Process::adopt(*child), emulator, master: Some(master), initial_modes }
+        Self { process: Process::adopt_leader(*child), emulator, master: Some(master), initial_modes }
     }
 
     /// Types `keys`: text, or sequences such as `"\r"` for Enter and `"\x03"` for Ctrl-C.
