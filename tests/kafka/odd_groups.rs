@@ -1,0 +1,89 @@
+//! Groups that are not consumers, or whose members send nonsense, spoil nothing but their own rows.
+
+use std::sync::LazyLock;
+
+use rig::{Cluster, Member, Protocol};
+
+use crate::support::{Lagtop, Report, has_row};
+
+const TOPIC: &str = "orders";
+
+/// Version 0, and then a count of two billion topics.
+const HUGE_COUNT: &[u8] = &[0, 0, 0x7f, 0xff, 0xff, 0xf0];
+
+/// A cluster of their own, so that lagtop has to find these groups in an unfiltered listing.
+static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
+    let kafka = Cluster::builder().start();
+    let wire = kafka.wire();
+    wire.create_topic(TOPIC, 2);
+    wire.produce(TOPIC, [100, 100]);
+
+    let foreign = |id, kind, bytes: &[u8]| {
+        let member = Member::new("worker").raw_subscription(bytes).raw_assignment(bytes);
+        wire.classic_group_with(id, Protocol { kind, assignor: "default" }, [member]);
+    };
+    foreign("connect-cluster", "connect", b"\x00\x01\x00\x00\x00\x06leader");
+    foreign("schema-registry", "sr", br#"{"error":0,"master":"sr-1","version":1}"#);
+
+    let valid = Member::new("odd").owns(TOPIC, [1]).assignment();
+    let trailing = [&valid[..], b"from a newer client"].concat();
+    let assignments: [(_, &[u8]); 6] = [
+        ("connect-sink", &valid),
+        ("huge-count", HUGE_COUNT),
+        ("no-bytes", &[]),
+        ("one-byte", &[0]),
+        ("trailing-bytes", &trailing),
+        ("well-behaved", &valid),
+    ];
+    for (id, bytes) in assignments {
+        let members = [Member::new("sane").owns(TOPIC, [0]), Member::new("odd").raw_assignment(bytes)];
+        wire.classic_group(id, members).commit(TOPIC, [90, 77]);
+    }
+    kafka
+});
+
+static REPORT: LazyLock<Report> = LazyLock::new(|| Lagtop::on(&KAFKA).report());
+
+#[test]
+fn other_protocols_are_named_and_not_decoded() {
+    for (id, protocol_type) in [("connect-cluster", "connect"), ("schema-registry", "sr")] {
+        let group = REPORT.group(id);
+        assert_eq!((group.protocol.as_str(), group.protocol_type.as_deref()), ("other", Some(protocol_type)));
+        assert!(group.partitions.is_empty() && group.alarms().is_empty(), "{group:#?}");
+    }
+}
+
+#[test]
+fn readable_groups_beside_them_are_whole() {
+    for id in ["connect-sink", "trailing-bytes", "well-behaved"] {
+        let group = REPORT.group(id);
+        assert_eq!((group.protocol.as_str(), group.lag), ("classic", Some(33)), "{group:#?}");
+        assert_eq!((group.member("sane").lag, group.member("odd").lag), (Some(10), Some(23)), "{group:#?}");
+    }
+}
+
+#[test]
+fn an_empty_assignment_is_a_member_without_partitions() {
+    let group = REPORT.group("no-bytes");
+    let member = group.member("odd");
+    assert_eq!((member.partitions, member.assignment_readable, group.lag), (Some(0), true, Some(33)));
+    assert_eq!(group.partition(TOPIC, 1).member, None);
+}
+
+#[test]
+fn an_unreadable_assignment_is_flagged_and_its_lag_still_shown() {
+    for id in ["huge-count", "one-byte"] {
+        let group = REPORT.group(id);
+        assert_eq!((group.state.as_deref(), group.lag), (Some("Stable"), Some(33)), "{group:#?}");
+        assert!(!group.member("odd").assignment_readable, "{group:#?}");
+        assert_eq!(group.finding("unreadable-assignment").severity, "warning");
+    }
+}
+
+#[test]
+fn the_dashboard_lists_them_all() {
+    Lagtop::on(&KAFKA).dashboard().wait_for("every group", |screen| {
+        ["connect-cluster", "schema-registry"].iter().all(|id| has_row(screen, &[id]))
+            && ["huge-count", "no-bytes", "one-byte", "well-behaved"].iter().all(|id| has_row(screen, &[id, "33"]))
+    });
+}
