@@ -42,12 +42,15 @@ static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
     kafka
 });
 
-static REPORT: LazyLock<Report> = LazyLock::new(|| Lagtop::on(&KAFKA).report());
+fn report() -> Report {
+    Lagtop::on(&KAFKA).report()
+}
 
 #[test]
 fn other_protocols_are_named_and_not_decoded() {
+    let report = report();
     for (id, protocol_type) in [("connect-cluster", "connect"), ("schema-registry", "sr")] {
-        let group = REPORT.group(id);
+        let group = report.group(id);
         assert_eq!((group.protocol.as_str(), group.protocol_type.as_deref()), ("other", Some(protocol_type)));
         assert!(group.partitions.is_empty() && group.alarms().is_empty(), "{group:#?}");
     }
@@ -55,8 +58,9 @@ fn other_protocols_are_named_and_not_decoded() {
 
 #[test]
 fn readable_groups_beside_them_are_whole() {
+    let report = report();
     for id in ["connect-sink", "trailing-bytes", "well-behaved"] {
-        let group = REPORT.group(id);
+        let group = report.group(id);
         assert_eq!((group.protocol.as_str(), group.lag), ("classic", Some(33)), "{group:#?}");
         assert_eq!((group.member("sane").lag, group.member("odd").lag), (Some(10), Some(23)), "{group:#?}");
     }
@@ -64,7 +68,8 @@ fn readable_groups_beside_them_are_whole() {
 
 #[test]
 fn an_empty_assignment_is_a_member_without_partitions() {
-    let group = REPORT.group("no-bytes");
+    let report = report();
+    let group = report.group("no-bytes");
     let member = group.member("odd");
     assert_eq!((member.partitions, member.assignment_readable, group.lag), (Some(0), true, Some(33)));
     assert_eq!(group.partition(TOPIC, 1).member, None);
@@ -72,8 +77,9 @@ fn an_empty_assignment_is_a_member_without_partitions() {
 
 #[test]
 fn an_unreadable_assignment_is_flagged_and_its_lag_still_shown() {
+    let report = report();
     for id in ["huge-count", "one-byte"] {
-        let group = REPORT.group(id);
+        let group = report.group(id);
         assert_eq!((group.state.as_deref(), group.lag), (Some("Stable"), Some(33)), "{group:#?}");
         assert!(!group.member("odd").assignment_readable, "{group:#?}");
         assert_eq!(group.finding("unreadable-assignment").severity, "warning");

@@ -95,14 +95,13 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait_within(&self, what: &str, timeout: Duration, mut accept: impl FnMut(&str) -> bool) -> String {
-        until(what, timeout, || {
+        let (shown, text) = until(what, timeout, || {
             let (ended, text) = (self.emulator.has_ended(), self.text());
-            if accept(&text) {
-                return Ok(text);
-            }
-            assert!(!ended, "the program ended before showing {what}\n{text}");
-            Err(text)
-        })
+            let shown = accept(&text);
+            if shown || ended { Ok((shown, text)) } else { Err(text) }
+        });
+        assert!(shown, "the program ended before showing {what}\n{text}");
+        text
     }
 
     pub fn resize(&self, columns: u16, rows: u16) {
