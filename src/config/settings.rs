@@ -78,8 +78,8 @@ impl Settings {
         })
     }
 
-    pub fn job(&self, clock: Clock) -> Job {
-        Job {
+    pub fn job(&self, clock: Clock) -> anyhow::Result<Job> {
+        Ok(Job {
             connection: self.connection.clone(),
             cluster_name: self.cluster_name.clone(),
             selection: self.selection.clone(),
@@ -89,7 +89,7 @@ impl Settings {
             clock,
             aborts: 0,
             wants: Wants::default(),
-        }
+        })
     }
 }
 
