@@ -133,6 +133,16 @@ pub fn shorten(text: &str, cells: usize) -> Cow<'_, str> {
     format!("{head}…{tail}").into()
 }
 
+/// Like [`shorten`], for a sentence: its end goes.
+pub fn clip(text: &str, cells: usize) -> Cow<'_, str> {
+    let text = harmless(text);
+    match cells.checked_sub(1) {
+        _ if text.width() <= cells => text,
+        Some(room) => format!("{}…", &text[..bytes_within(text.graphemes(true), room)]).into(),
+        None => "".into(),
+    }
+}
+
 fn bytes_within<'a>(graphemes: impl Iterator<Item = &'a str>, cells: usize) -> usize {
     let mut used = 0;
     let fitting = graphemes.take_while(|grapheme| {

@@ -37,13 +37,6 @@ pub struct Position {
     unread: VecDeque<Observation>,
 }
 
-impl Position {
-    /// When the next observation was made, if its chunk has been opened.
-    pub fn next_time(&self) -> Option<Time> {
-        self.unread.front().map(|observation| observation.answered)
-    }
-}
-
 impl Tape {
     pub fn span(&self) -> Option<(Time, Time)> {
         Some((self.chunks.front()?.0.first, self.chunks.back()?.0.last))
@@ -56,33 +49,29 @@ impl Tape {
         Position { chunk: self.dropped + index, decoder: Decoder::default(), unread: VecDeque::new() }
     }
 
-    /// Reads whole batches whose ticks are not after `until`, from at most `chunks` new chunks.
-    /// Returns whether it got to `until`, or to the end.
-    pub fn read(
-        &self,
-        position: &mut Position,
-        until: Time,
-        mut chunks: usize,
-        mut each: impl FnMut(Observation),
-    ) -> Result<bool, Error> {
+    /// How many bytes of entries lie between two times: a measure of the work of folding them.
+    pub fn weight(&self, from: Time, to: Time) -> usize {
+        let first = self.chunks.partition_point(|(header, _)| header.last < from);
+        let between = self.chunks.range(first..).take_while(|(header, _)| header.first <= to);
+        between.map(|(header, _)| header.entry_bytes as usize).sum()
+    }
+
+    /// Reads on through whole batches whose ticks are not after `until`.
+    pub fn read(&self, position: &mut Position, until: Time, mut each: impl FnMut(Observation)) -> Result<(), Error> {
         loop {
             while let Some(tick) = position.unread.iter().position(|next| matches!(*next.fact, Fact::Tick(_))) {
                 if position.unread[tick].answered > until {
-                    return Ok(true);
+                    return Ok(());
                 }
                 position.unread.drain(..=tick).for_each(&mut each);
             }
             let Some(index) = position.chunk.checked_sub(self.dropped).filter(|index| *index < self.chunks.len())
             else {
-                return Ok(true);
+                return Ok(());
             };
-            if chunks == 0 {
-                return Ok(false);
-            }
             let entries = chunk::unpack(&self.chunks[index].0, &self.bytes(index)?)?;
             position.decoder.decode(&entries, |observation| position.unread.push_back(observation))?;
             position.chunk += 1;
-            chunks -= 1;
         }
     }
 

@@ -1,0 +1,441 @@
+//! One group's part of the fold: takes in its facts, and is assessed at ticks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::events::{Event, EventKind, Journal, Weight};
+use super::findings::{self, Board, Case};
+use super::membership::Membership;
+use super::track::{Pending, Track};
+use super::{Problem, Summary, Thresholds, World, lookups, measure};
+use crate::observation::{
+    BrokerId, CommitTimes, Description, Failure, GroupId, GroupState, Listed, MAX_PARTITIONS, Name, Protocol, Time,
+    TopicName, TopicOffsets,
+};
+use crate::text::{count, plural};
+
+/// A member that is shutting down can commit after its group has been seen Empty.
+const LAST_COMMIT: Duration = Duration::from_secs(10);
+/// What is found this soon after looking began was there before.
+const FIRST_LOOK: Duration = Duration::from_secs(2);
+/// Longer than the slowest polling pace: so long between readings, lagtop was not looking.
+const BLIND: Duration = Duration::from_secs(90);
+
+/// A topic that the group subscribes to, is assigned or has commits for.
+pub struct Read {
+    pub topic: TopicName,
+    pub tracks: Vec<Track>,
+    /// When it was first seen to be left behind by a Stable group.
+    pub abandoned: Option<Time>,
+    pub subscribed: bool,
+}
+
+pub struct Group {
+    pub id: GroupId,
+    pub thresholds: Thresholds,
+    pub throwaway: bool,
+    pub coordinator: Option<BrokerId>,
+    pub listed: Option<(Protocol, Option<GroupState>)>,
+    pub membership: Membership,
+    /// Sorted by topic.
+    pub reads: Vec<Read>,
+    /// When its commits were last asked for, and answered.
+    pub commits_read: Option<(Time, Time)>,
+    pub first_seen: Time,
+    /// When its commits could last be read again after a gap. Zero if there has been none.
+    pub resumed: Time,
+    pub was_blind: bool,
+    pub failure: Option<Problem>,
+    /// With the time at which `__consumer_offsets` was read to its end.
+    pub commit_times: Option<(Time, Arc<CommitTimes>)>,
+    /// Readings in which commits moved although it had no members.
+    pub memberless_moves: u32,
+    /// When a commit last jumped from a lost position to the end, and over how many records.
+    pub skipped: Option<(Time, u64)>,
+    pub assessed: Option<Time>,
+    pub awaits_ends: bool,
+    pub has_news: bool,
+    pub reported: bool,
+    pub needs: lookups::Needs,
+    reading_gap: Duration,
+    called_dead: Option<(Time, Time)>,
+    in_rate: Option<f64>,
+    rhythm: Option<Duration>,
+    board: Board,
+    journal: Journal,
+}
+
+impl Group {
+    pub fn new(id: GroupId, now: Time, world: &World) -> Self {
+        let mut journal = Journal::new(id.clone());
+        if world.cluster.settled_since.is_some_and(|since| now - since > FIRST_LOOK) {
+            journal.add(now, EventKind::GroupAppeared, Weight::Line, "The group appeared".into());
+        }
+        Self {
+            thresholds: world.rules.thresholds_for(&id),
+            throwaway: world.rules.throwaway.as_ref().is_some_and(|pattern| pattern.is_match(&id)),
+            id,
+            coordinator: None,
+            listed: None,
+            membership: Membership::default(),
+            reads: Vec::new(),
+            commits_read: None,
+            first_seen: now,
+            resumed: Time::default(),
+            was_blind: false,
+            failure: None,
+            commit_times: None,
+            memberless_moves: 0,
+            skipped: None,
+            assessed: None,
+            awaits_ends: false,
+            has_news: false,
+            reported: false,
+            needs: lookups::Needs::default(),
+            reading_gap: Duration::ZERO,
+            called_dead: None,
+            in_rate: None,
+            rhythm: None,
+            board: Board::default(),
+            journal,
+        }
+    }
+
+    pub fn protocol(&self) -> Option<&Protocol> {
+        let described = self.membership.description.as_ref().map(|description| &description.protocol);
+        described.or(self.listed.as_ref().map(|listed| &listed.0))
+    }
+
+    pub fn state(&self) -> Option<GroupState> {
+        self.membership.state().or_else(|| self.listed.as_ref()?.1)
+    }
+
+    pub fn is_self_assigned(&self) -> bool {
+        let needed = if matches!(self.protocol(), Some(Protocol::Simple | Protocol::Other(None))) { 1 } else { 2 };
+        self.membership.members().is_empty() && self.memberless_moves >= needed
+    }
+
+    pub fn just_read(&self, now: Time) -> bool {
+        self.commits_read.is_some_and(|(_, answered)| now - answered < Duration::from_millis(500))
+    }
+
+    /// A deleted group stays in view for a while, and much longer if its offsets can still be saved.
+    pub fn is_long_gone(&self, now: Time) -> bool {
+        let grace = if self.reads.is_empty() { Duration::from_mins(1) } else { Duration::from_hours(1) };
+        self.state() == Some(GroupState::Dead) && now - self.membership.seen > grace
+    }
+
+    pub fn last_offsets(&self) -> Vec<TopicOffsets> {
+        let topics = self.reads.iter().map(|read| {
+            let offsets =
+                (0..).zip(&read.tracks).filter_map(|(partition, track)| Some((partition, track.last_known_commit()?)));
+            TopicOffsets { topic: read.topic.clone(), offsets: offsets.collect() }
+        });
+        topics.filter(|topic| !topic.offsets.is_empty()).collect()
+    }
+
+    fn read(&mut self, topic: &TopicName, world: &mut World) -> &mut Read {
+        let index = self.reads.binary_search_by(|read| read.topic.cmp(topic)).unwrap_or_else(|index| {
+            let entry = world.topics.entry(topic.clone());
+            let read = Read { topic: entry.key().clone(), tracks: Vec::new(), abandoned: None, subscribed: false };
+            entry.or_default().readers.insert(self.id.clone());
+            self.reads.reserve_exact(1);
+            self.reads.insert(index, read);
+            index
+        });
+        &mut self.reads[index]
+    }
+
+    pub fn on_failure(&mut self, failure: &Failure, asked: Time) -> bool {
+        let since = self.failure.as_ref().map_or(asked, |problem| problem.since);
+        self.failure = Some(Problem { failure: Arc::new(failure.clone()), since });
+        true
+    }
+
+    /// A listing says all there is to say about an Empty group. Any other state waits for its members.
+    pub fn on_listed(
+        &mut self,
+        broker: BrokerId,
+        listed: &Listed,
+        asked: Time,
+        answered: Time,
+        world: &mut World,
+    ) -> bool {
+        let moved = self.coordinator.replace(broker) != Some(broker);
+        self.listed = Some((listed.protocol.clone(), listed.state));
+        if listed.state != Some(GroupState::Empty) {
+            return moved;
+        }
+        let same = self
+            .membership
+            .description
+            .clone()
+            .filter(|last| last.state == listed.state && last.protocol == listed.protocol);
+        let empty = same.unwrap_or_else(|| Description::memberless(listed.protocol.clone(), listed.state).into());
+        self.describe(&empty, asked, answered, world) || moved
+    }
+
+    pub fn on_description(
+        &mut self,
+        coordinator: BrokerId,
+        description: &Arc<Description>,
+        asked: Time,
+        answered: Time,
+        world: &mut World,
+    ) -> bool {
+        self.coordinator = Some(coordinator).filter(|id| id.0 >= 0);
+        self.called_dead = (description.state == Some(GroupState::Dead)).then_some((asked, answered));
+        if self.called_dead.is_some() {
+            self.settle_death(world)
+        } else {
+            self.describe(description, asked, answered, world)
+        }
+    }
+
+    /// Some services call a group Dead while they keep its offsets, so it is gone only once they are.
+    fn settle_death(&mut self, world: &mut World) -> bool {
+        let (Some((asked, answered)), Some((_, read))) = (self.called_dead, self.commits_read) else { return false };
+        let has_commits = self
+            .reads
+            .iter()
+            .flat_map(|read| &read.tracks)
+            .any(|track| track.committed.is_some() || track.pending.is_some());
+        let state = if has_commits { GroupState::Empty } else { GroupState::Dead };
+        let protocol = self.protocol().cloned().unwrap_or(Protocol::Simple);
+        let existed = self.membership.state().is_some_and(|state| state != GroupState::Dead);
+        let changed =
+            self.describe(&Description::memberless(protocol, Some(state)).into(), asked, answered.max(read), world);
+        if changed && existed && state == GroupState::Dead {
+            self.journal.events.iter_mut().for_each(|event| {
+                if matches!(event.kind, EventKind::State { to: GroupState::Dead, .. }) {
+                    event.weight = Weight::Minor;
+                }
+            });
+            self.journal.add(answered.max(read), EventKind::GroupGone, Weight::Line, "The group was deleted".into());
+        }
+        changed
+    }
+
+    fn describe(&mut self, new: &Arc<Description>, asked: Time, answered: Time, world: &mut World) -> bool {
+        let Some((old, old_names)) = self.membership.observe(new, (asked, answered), self.in_rate, &mut self.journal)
+        else {
+            return false;
+        };
+        let Some(new) = self.membership.description.clone() else { return false };
+        if !new.members.is_empty() {
+            self.memberless_moves = 0;
+        }
+        self.reads.iter_mut().for_each(|read| read.subscribed = false);
+        for topic in new.topics() {
+            self.read(topic, world).subscribed = true;
+        }
+        // Only a Stable group with readable members shows which topics it has left.
+        if new.state == Some(GroupState::Stable) && new.members.iter().all(|member| member.assignment.is_some()) {
+            let consumes = matches!(new.protocol, Protocol::Classic | Protocol::Consumer);
+            for read in &mut self.reads {
+                read.abandoned = (consumes && !read.subscribed).then(|| read.abandoned.unwrap_or(answered));
+            }
+        }
+        self.assign(old.as_deref(), &old_names, &new, answered, world);
+        true
+    }
+
+    fn assign(&mut self, old: Option<&Description>, old_names: &[Name], new: &Description, now: Time, world: &World) {
+        let rhythm = self.rhythm;
+        let gave_up = |held| rhythm.is_some_and(|rhythm| held >= (rhythm * 2).max(Duration::from_secs(5)));
+        for read in &mut self.reads {
+            let known = world.topics.get(&read.topic).and_then(|topic| topic.partition_count).unwrap_or(0);
+            let mut owners = vec![None; read.tracks.len().max(known)];
+            for (index, member) in new.members.iter().enumerate() {
+                let assignment = member.assignment.as_deref().unwrap_or_default();
+                let Ok(found) = assignment.binary_search_by(|(topic, _)| topic.cmp(&read.topic)) else { continue };
+                for &partition in assignment[found].1.iter().filter(|partition| **partition < MAX_PARTITIONS) {
+                    owners.resize(owners.len().max(partition as usize + 1), None);
+                    owners[partition as usize] = Some(index as u32);
+                }
+            }
+            read.grow(owners.len());
+            for (track, owner) in read.tracks.iter_mut().zip(owners) {
+                let before = std::mem::replace(&mut track.owner, owner).map(|index| index as usize);
+                let was = before.and_then(|index| Some(&old?.members.get(index)?.id));
+                if old.is_none() || was != owner.map(|index| &new.members[index as usize].id) {
+                    track.change_owner(before.and_then(|index| old_names.get(index).cloned()), now, gave_up);
+                }
+            }
+        }
+    }
+
+    pub fn on_commits(
+        &mut self,
+        coordinator: BrokerId,
+        topics: &[TopicOffsets],
+        asked: Time,
+        answered: Time,
+        world: &mut World,
+    ) -> bool {
+        // Of two overlapping calls, either may have been served first.
+        if self.commits_read.is_some_and(|(_, last)| asked < last) {
+            return false;
+        }
+        self.coordinator = Some(coordinator).filter(|id| id.0 >= 0);
+        let after = self.commits_read.replace((asked, answered)).map(|(asked, _)| asked);
+        let gap = after.map_or(Duration::ZERO, |after| asked - after);
+        let recovered = self.failure.take().is_some() | std::mem::take(&mut self.was_blind);
+        if recovered && after.is_some() || gap > BLIND.max(self.reading_gap * 3) {
+            self.resumed = answered;
+        }
+        self.reading_gap = gap;
+        if self.awaits_ends {
+            self.pair(answered, world);
+        }
+        for offsets in topics {
+            let last = offsets.offsets.iter().map(|(partition, _)| *partition as usize + 1).max().unwrap_or(0);
+            self.read(&offsets.topic, world).grow(last.min(MAX_PARTITIONS as usize));
+        }
+        let (mut gone, mut moved) = (0, false);
+        for read in &mut self.reads {
+            let offsets =
+                topics.binary_search_by(|offsets| offsets.topic.cmp(&read.topic)).ok().map(|index| &topics[index]);
+            let mut offsets = offsets.into_iter().flat_map(|offsets| &offsets.offsets).peekable();
+            for (partition, track) in (0..).zip(&mut read.tracks) {
+                match offsets.next_if(|next| next.0 == partition).map(|next| next.1) {
+                    None => {
+                        gone += usize::from(track.committed.is_some());
+                        track.lose_commit();
+                    }
+                    // An older commit that still waits for its end keeps its place, or none might ever be paired.
+                    Some(offset) if track.committed != Some(offset) && track.pending.is_none() => {
+                        track.pending = Some(Box::new(Pending { offset, after, answered }));
+                        moved = true;
+                    }
+                    Some(_) => {}
+                }
+            }
+        }
+        if gone > 0 {
+            let summary =
+                format!("{} gone: expired, or deleted with the group or a topic", plural(gone, "committed offset"));
+            self.journal.add(answered, EventKind::OffsetsGone, Weight::Line, summary);
+        }
+        if moved && after.is_some() && self.has_long_been_memberless(answered) {
+            self.memberless_moves += 1;
+        }
+        let was_waiting = self.awaits_ends;
+        self.awaits_ends |= moved;
+        self.settle_death(world) || !moved || was_waiting || recovered || after.is_none()
+    }
+
+    fn has_long_been_memberless(&self, now: Time) -> bool {
+        let (before, began) = self.membership.state_began;
+        // The listing that would show a member is a few seconds behind the commits that it makes.
+        let confirmed = self.protocol() != Some(&Protocol::Classic) && self.protocol() != Some(&Protocol::Consumer)
+            || now - self.membership.seen < LAST_COMMIT;
+        self.membership.description.is_some()
+            && self.membership.members().is_empty()
+            && confirmed
+            && (before.is_none() || now - began > LAST_COMMIT)
+    }
+
+    /// Pairs commits with ends, and says what happened to counters that jumped.
+    fn pair(&mut self, now: Time, world: &World) {
+        let settled = self.membership.rebalancing_since().map_or(self.membership.last_rebalance.1, |_| Time::MAX);
+        let by_hand = self.memberless_moves == 1 && !self.is_self_assigned();
+        self.awaits_ends = false;
+        for read in &mut self.reads {
+            let topic = world.topics.get(&read.topic);
+            let (before, partitions) = (read.tracks.len(), topic.and_then(|topic| topic.partition_count).unwrap_or(0));
+            if partitions > before
+                && read.tracks.last().is_some_and(|track| track.edges.is_some())
+                && self.assessed.is_some()
+                && now - self.first_seen > FIRST_LOOK
+            {
+                let summary = format!("{} grew from {before} to {partitions} partitions", read.topic);
+                self.journal.add(now, EventKind::PartitionsAdded, Weight::Line, summary);
+            }
+            read.grow(partitions);
+            let (mut back, mut forward, mut skipped, mut resets) = (0, 0, 0, 0);
+            for (partition, track) in read.tracks.iter_mut().enumerate() {
+                let (edges, had_vanished) = (track.edges, track.has_lost_its_commit());
+                let replaced = track.pair(topic.and_then(|topic| topic.logs.get(partition)), settled);
+                self.awaits_ends |= track.pending.is_some();
+                let (Some((old_start, old_end)), Some((_, end))) = (edges, track.edges) else { continue };
+                if end < old_end {
+                    resets += 1;
+                    track.forget_pace();
+                }
+                let (Some(old), Some(new)) = (replaced, track.committed) else { continue };
+                back += old.saturating_sub(new);
+                forward += new.saturating_sub(old);
+                if (had_vanished || old < old_start) && new >= old_end {
+                    skipped += old_end.saturating_sub(old.max(old_start));
+                }
+            }
+            let topic = &read.topic;
+            let mut tell = |kind, summary| self.journal.add(now, kind, Weight::Line, summary);
+            if resets > 0 {
+                tell(
+                    EventKind::TopicReset,
+                    format!("{topic} was recreated or truncated: the end went back on {}", plural(resets, "partition")),
+                );
+            }
+            if back > 0 {
+                tell(
+                    EventKind::Rewind,
+                    format!("Commits on {topic} went back by {}; those records are read again", count(back)),
+                );
+            }
+            if skipped > 1 {
+                tell(
+                    EventKind::Skip,
+                    format!("Commits on {topic} jumped from a lost position to the end, past {}", count(skipped)),
+                );
+                self.skipped = Some((now, skipped));
+            } else if forward > 0 && by_hand {
+                tell(
+                    EventKind::Skip,
+                    format!("Commits on {topic} went forward by {} with no member: a reset?", count(forward)),
+                );
+            }
+        }
+    }
+
+    pub fn assess(&mut self, now: Time, world: &World) -> (Summary, Vec<Event>) {
+        self.pair(now, world);
+        // A topic with neither members nor commits, now or lost while we watched, is no longer the group's.
+        let rebalancing = self.membership.rebalancing_since().is_some();
+        self.reads.retain(|read| {
+            read.subscribed
+                || rebalancing
+                || read.tracks.iter().any(|track| {
+                    track.committed.is_some()
+                        || track.pending.is_some()
+                        || track.has_lost_its_commit() && read.abandoned.is_none()
+                })
+        });
+        (self.assessed, self.has_news) = (Some(now), false);
+        let detail = measure::detail(self, world);
+        let mut summary = measure::summary(self, &detail, world);
+        self.was_blind |= self.failure.is_some() || world.cluster.problem_of(self.coordinator).is_some();
+        let case = Case::new(self, &detail, &summary, world, now, self.board.is_lagging());
+        let (rhythm, pending) = (case.rhythm, case.is_too_early());
+        // While blind, the findings stand as they were: there is no evidence for or against them.
+        let candidates = (!self.was_blind).then(|| findings::examine(&case));
+        self.needs = lookups::Needs::of(&case);
+        if let Some(candidates) = candidates {
+            self.board.update(candidates, now, rhythm, &mut self.journal);
+        }
+        (self.in_rate, self.rhythm) = (summary.in_rate, rhythm);
+        summary.findings = self.board.findings();
+        summary.health = findings::health(&summary, self.was_blind, pending);
+        (summary, std::mem::take(&mut self.journal.events))
+    }
+}
+
+impl Read {
+    fn grow(&mut self, partitions: usize) {
+        if partitions > self.tracks.len() {
+            self.tracks.reserve_exact(partitions - self.tracks.len());
+            self.tracks.resize_with(partitions, Track::default);
+        }
+    }
+}

@@ -1,0 +1,341 @@
+//! A group's state and members over time. Rebalances are also inferred from changed members and owners,
+//! since many are over before a poll can see their state.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::events::{EventKind, Journal, Weight};
+use crate::observation::{Description, GroupState, Member, MemberId, Name, Partition, Protocol, Time, TopicName};
+use crate::text::{count, fine, list, plural};
+
+/// Long enough to hold four turns of a loop at the default max.poll.interval.ms.
+pub const MEMORY: Duration = Duration::from_mins(30);
+const MAX_DEPARTURES: usize = 512;
+/// Restarts this close together belong to one deploy.
+const DEPLOY: Duration = Duration::from_mins(5);
+
+pub struct Departure {
+    pub member: Member,
+    pub name: Name,
+    pub joined: Option<Time>,
+    pub left: Time,
+    /// How many times in a row this client has now left, each time having come back.
+    pub turn: u32,
+    pub first_left: Time,
+}
+
+/// A rebalance under way.
+struct Episode {
+    began: Time,
+    before: Option<(Arc<Description>, Vec<Name>)>,
+    /// Members that left and came back under the same id.
+    absent: Vec<MemberId>,
+}
+
+#[derive(Default)]
+pub struct Membership {
+    /// With the previous assignment filled in where a rebalance blanks it.
+    pub description: Option<Arc<Description>>,
+    pub names: Vec<Name>,
+    pub seen: Time,
+    /// The state began between these two times. The first is unknown if it began before the first look.
+    pub state_began: (Option<Time>, Time),
+    pub changed: Time,
+    pub joined: HashMap<MemberId, Time>,
+    pub departures: VecDeque<Departure>,
+    /// Rebalances that changed nothing, and the member that was seen to drop out during each.
+    pub futile: VecDeque<(Time, Option<MemberId>)>,
+    pub rebalances: u32,
+    /// The last finished rebalance.
+    pub last_rebalance: (Time, Time),
+    /// The most members that it has had while Stable, and when it last had them.
+    pub peak: (usize, Time),
+    raw: Option<Arc<Description>>,
+    answered: Time,
+    episode: Option<Episode>,
+}
+
+impl Membership {
+    pub fn state(&self) -> Option<GroupState> {
+        self.description.as_ref()?.state
+    }
+
+    pub fn members(&self) -> &[Member] {
+        self.description.as_ref().map_or(&[], |description| &description.members)
+    }
+
+    pub fn rebalancing_since(&self) -> Option<Time> {
+        self.episode.as_ref().map(|episode| episode.began)
+    }
+
+    /// Returns the description that was replaced, with its members' names, if anything changed.
+    pub fn observe(
+        &mut self,
+        raw: &Arc<Description>,
+        (asked, answered): (Time, Time),
+        in_rate: Option<f64>,
+        journal: &mut Journal,
+    ) -> Option<(Option<Arc<Description>>, Vec<Name>)> {
+        let same = self.raw.as_ref().is_some_and(|last| Arc::ptr_eq(last, raw) || last == raw);
+        // Of two overlapping calls, either may have been served first.
+        if !same && asked < self.answered && asked != self.seen {
+            return None;
+        }
+        let last_seen = std::mem::replace(&mut self.seen, asked);
+        self.answered = self.answered.max(answered);
+        if raw.state == Some(GroupState::Stable)
+            && (raw.members.len() >= self.peak.0 || answered - self.peak.1 > MEMORY)
+        {
+            self.peak = (raw.members.len(), answered);
+        }
+        if same {
+            return None;
+        }
+        self.raw = Some(raw.clone());
+        let new = with_previous_assignment(raw, self.description.as_deref());
+        let old = (self.description.replace(new.clone()), std::mem::replace(&mut self.names, names(&new.members)));
+        if let Some(before) = &old.0 {
+            self.compare(before, &old.1, &new, (last_seen, answered), in_rate, journal);
+        } else {
+            (self.state_began, self.changed) = ((None, answered), answered);
+            self.episode = new.state.filter(|state| state.is_rebalancing()).map(|_| Episode {
+                began: answered,
+                before: None,
+                absent: Vec::new(),
+            });
+        }
+        Some(old)
+    }
+
+    fn compare(
+        &mut self,
+        old: &Arc<Description>,
+        old_names: &[Name],
+        new: &Description,
+        (last_seen, now): (Time, Time),
+        in_rate: Option<f64>,
+        journal: &mut Journal,
+    ) {
+        let new_names = self.names.clone();
+        let change = Change::between(old, old_names, new, &new_names);
+        let reshuffled = change.moved > 0 || !change.left.is_empty() || !change.joined.is_empty();
+        if reshuffled || old.state != new.state && !old.state.is_some_and(GroupState::is_rebalancing) {
+            self.changed = now;
+        }
+        self.note_members(&change, now, journal);
+        let rebalancing = new.state.is_some_and(GroupState::is_rebalancing);
+        let began_before = self.episode.is_some();
+        if rebalancing || reshuffled {
+            let before = Some((old.clone(), old_names.to_vec()));
+            let episode = self.episode.get_or_insert(Episode { began: now, before, absent: Vec::new() });
+            episode.absent.extend(change.left.iter().map(|(member, _)| member.id.clone()).take(8));
+        }
+        let transition = old.state.zip(new.state).filter(|(from, to)| from != to);
+        let empty_for =
+            (old.state == Some(GroupState::Empty)).then(|| self.state_began.0.map(|_| now - self.state_began.1));
+        if transition.is_some() {
+            self.state_began = (Some(last_seen), now);
+        }
+        let (took, story) = match self.episode.take_if(|_| !rebalancing) {
+            Some(episode) => (began_before.then(|| now - episode.began), self.close(&episode, new, now, in_rate)),
+            None => match empty_for.flatten() {
+                Some(span) => (None, format!("{} after {} with no members", change.members(), fine(span))),
+                None => (None, change.members()),
+            },
+        };
+        if let Some((from, to)) = transition {
+            let took = took.map_or(String::new(), |took| format!(" after {}", fine(took)));
+            let colon = if story.is_empty() { "" } else { ": " };
+            let summary = format!("{} → {}{took}{colon}{story}", from.name(), to.name());
+            let weight = if rebalancing && from != GroupState::Empty { Weight::Step } else { Weight::Line };
+            journal.add(now, EventKind::State { from, to }, weight, summary);
+        }
+        if transition.is_none() && reshuffled && !rebalancing {
+            journal.add(now, EventKind::PartitionsMoved, Weight::Line, format!("Rebalanced between polls: {story}"));
+        } else if change.moved > 0 && !new.members.is_empty() {
+            journal.add(
+                now,
+                EventKind::PartitionsMoved,
+                Weight::Minor,
+                format!("{} moved", plural(change.moved, "partition")),
+            );
+        }
+    }
+
+    fn note_members(&mut self, change: &Change, now: Time, journal: &mut Journal) {
+        self.departures.retain(|departure| now - departure.left < MEMORY);
+        for (member, name) in change.left.iter().copied().chain(change.replaced.iter().map(|(old, _)| *old)) {
+            let joined = self.joined.remove(&member.id);
+            // Its last life must have ended before this one began. That tells one client that keeps
+            // returning from many that share a client id and are restarted in turn.
+            let last =
+                self.departures.iter().rfind(|last| last.member.is_same_client(member) && Some(last.left) <= joined);
+            let (turn, first_left) = last.map_or((1, now), |last| (last.turn + 1, last.first_left));
+            if self.departures.len() == MAX_DEPARTURES {
+                self.departures.pop_front();
+            }
+            let member = Member { subscription: None, assignment: None, target: None, ..member.clone() };
+            self.departures.push_back(Departure { member, name: name.clone(), joined, left: now, turn, first_left });
+        }
+        for (_, name) in &change.left {
+            journal.add(now, EventKind::MemberLeft, Weight::Minor, format!("{name} left"));
+        }
+        for (member, name) in &change.joined {
+            self.joined.insert(member.id.clone(), now);
+            journal.add(now, EventKind::MemberJoined, Weight::Minor, format!("{name} joined from {}", member.host));
+        }
+        for ((_, name), member) in &change.replaced {
+            self.joined.insert(member.id.clone(), now);
+            let summary = format!("Static restart: {name} came back under a new member id, with no rebalance needed");
+            journal.add(now, EventKind::MemberReplaced, Weight::Line, summary);
+        }
+    }
+
+    /// The whole rebalance in a few words.
+    fn close(&mut self, episode: &Episode, new: &Description, now: Time, in_rate: Option<f64>) -> String {
+        self.last_rebalance = (episode.began, now);
+        let Some((before, names)) = &episode.before else { return spread(new) };
+        let change = Change::between(before, names, new, &self.names);
+        if new.members.is_empty() {
+            return match change.left.len() {
+                0 | 1 => change.members(),
+                all => format!("all {all} members left"),
+            };
+        }
+        self.rebalances += 1;
+        let mut parts = vec![change.members()];
+        if before.members.is_empty() {
+            parts.push(spread(new));
+        } else if change.moved > 0 {
+            parts.push(format!("{} moved", plural(change.moved, "partition")));
+        } else if parts[0].is_empty() {
+            parts.push("the same members, and nothing moved".into());
+            self.futile.retain(|(time, _)| now - *time < MEMORY);
+            self.futile.push_back((now, episode.absent.first().cloned()));
+        }
+        // Eager assignors stop every partition; the others stop only those that move.
+        let eager = new.protocol == Protocol::Classic
+            && !new.assignor.as_ref().is_some_and(|name| name.contains("cooperative") || &**name == "stream");
+        let owned: usize = new.members.iter().map(Member::partition_count).sum();
+        let stopped = if eager { 1.0 } else { change.moved as f64 / owned.max(1) as f64 };
+        let added = in_rate.unwrap_or(0.0) * stopped.min(1.0) * (now - episode.began).as_secs_f64();
+        if added >= 1.0 {
+            parts.push(format!("lag +~{}", count(added as u64)));
+        }
+        parts.retain(|part| !part.is_empty());
+        let renewed = new
+            .members
+            .iter()
+            .filter(|member| self.joined.get(&member.id).is_some_and(|at| now - *at < DEPLOY))
+            .count();
+        let originals = self
+            .departures
+            .iter()
+            .filter(|gone| now - gone.left < DEPLOY && gone.joined.is_none_or(|at| now - at >= DEPLOY))
+            .count();
+        let rolled = renewed.min(originals);
+        if rolled >= 2 && !change.joined.is_empty() && change.joined.len() < new.members.len() {
+            parts.push(format!("rolling restart, {rolled} of {} new", new.members.len()));
+        }
+        parts.join(", ")
+    }
+}
+
+type Named<'a> = (&'a Member, &'a Name);
+
+struct Change<'a> {
+    left: Vec<Named<'a>>,
+    joined: Vec<Named<'a>>,
+    /// Static members: the old one, and the one that has its instance id now.
+    replaced: Vec<(Named<'a>, &'a Member)>,
+    /// Partitions that have an owner now that they did not have before.
+    moved: usize,
+}
+
+impl<'a> Change<'a> {
+    fn between(old: &'a Description, old_names: &'a [Name], new: &'a Description, new_names: &'a [Name]) -> Self {
+        let only_in = |these: &'a Description, names: &'a [Name], those: &Description| -> Vec<Named<'a>> {
+            these.members.iter().zip(names).filter(|(member, _)| those.member(&member.id).is_none()).collect()
+        };
+        let (mut left, mut joined) = (only_in(old, old_names, new), only_in(new, new_names, old));
+        let mut replaced = Vec::new();
+        left.retain(|&(member, name)| {
+            let heir = joined.iter().position(|(heir, _)| member.instance_id.is_some() && member.is_same_client(heir));
+            replaced.extend(heir.map(|index| ((member, name), joined.remove(index).0)));
+            heir.is_none()
+        });
+        let before: HashMap<_, _> = owners(old).collect();
+        let kept = |at, owner: &Member| {
+            before
+                .get(&at)
+                .is_some_and(|was| was.id == owner.id || was.instance_id.is_some() && was.is_same_client(owner))
+        };
+        Self { moved: owners(new).filter(|(at, owner)| !kept(*at, owner)).count(), left, joined, replaced }
+    }
+
+    fn members(&self) -> String {
+        let clause = |members: &[Named], verb| {
+            (!members.is_empty()).then(|| format!("{} {verb}", list(members.iter().map(|(_, name)| &***name))))
+        };
+        [clause(&self.left, "left"), clause(&self.joined, "joined")]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
+fn owners(description: &Description) -> impl Iterator<Item = ((&TopicName, Partition), &Member)> {
+    description.members.iter().flat_map(|member| {
+        let topics = member.assignment.iter().flatten();
+        topics
+            .flat_map(move |(topic, partitions)| partitions.iter().map(move |partition| ((topic, *partition), member)))
+    })
+}
+
+fn spread(description: &Description) -> String {
+    let counts = || description.members.iter().map(Member::partition_count);
+    match counts().min().zip(counts().max()) {
+        None => String::new(),
+        Some((least, most)) if least == most => format!("{} each", plural(most, "partition")),
+        Some((least, most)) => format!("{least} to {most} partitions each"),
+    }
+}
+
+/// Coordinators before 4.0 blank assignments during a rebalance, and all of them blank the assignor.
+fn with_previous_assignment(new: &Arc<Description>, old: Option<&Description>) -> Arc<Description> {
+    let blanked = new.protocol == Protocol::Classic && new.state.is_some_and(GroupState::is_rebalancing);
+    let Some(old) = old.filter(|_| blanked) else { return new.clone() };
+    let mut filled = Description::clone(new);
+    filled.assignor = filled.assignor.or_else(|| old.assignor.clone());
+    for member in filled.members.iter_mut().filter(|member| member.partition_count() == 0) {
+        if let Some(before) = old.member(&member.id) {
+            member.assignment.clone_from(&before.assignment);
+        }
+    }
+    filled.into()
+}
+
+/// Real members often share a client id, so the host is added where needed, and then the end of the member id.
+fn names(members: &[Member]) -> Vec<Name> {
+    let plain = |member: &Member| member.instance_id.clone().unwrap_or_else(|| member.client_id.clone());
+    let mut uses: HashMap<(Name, Option<&Name>), usize> = HashMap::default();
+    for member in members {
+        *uses.entry((plain(member), None)).or_default() += 1;
+        *uses.entry((plain(member), Some(&member.host))).or_default() += 1;
+    }
+    let name = |member: &Member| {
+        let name = plain(member);
+        if uses[&(name.clone(), None)] == 1 && !name.is_empty() {
+            return name;
+        }
+        let end = member.id.char_indices().nth_back(3).map_or(0, |(index, _)| index);
+        let alone = uses[&(name.clone(), Some(&member.host))] == 1;
+        let told = if alone { format!("{name}@{}", member.host) } else { format!("{name}#{}", &member.id[end..]) };
+        told.as_str().into()
+    };
+    members.iter().map(name).collect()
+}

@@ -1,0 +1,260 @@
+//! One group's progress through one partition.
+//!
+//! Between commits a healthy lag saw-tooths, so progress is judged only at landings: by the age of what is
+//! still unread at the moment a commit lands, its floor.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::Tenure;
+use super::log::Log;
+use crate::observation::{Name, Offset, Time};
+
+const LANDINGS: usize = 6;
+/// Closer landings replace each other, so that the few that are kept span long enough to show a trend.
+const LANDING_GAP: Duration = Duration::from_secs(4);
+const RATE_SPAN: Duration = Duration::from_secs(15);
+/// A floor this close to the partition's best is healthy.
+const CALM: Duration = Duration::from_secs(2);
+
+/// A commit that waits for an end offset asked for after it arrived.
+#[derive(Debug, Clone, Copy)]
+pub struct Pending {
+    pub offset: Offset,
+    /// The last time at which the old commit was still there. `None` for the first reading.
+    pub after: Option<Time>,
+    pub answered: Time,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Landing {
+    after: Time,
+    at: Time,
+    offset: Offset,
+    remaining: u64,
+    floor: Duration,
+}
+
+/// Kept only for partitions on which something has been seen to happen.
+#[derive(Default)]
+struct Past {
+    landings: VecDeque<Landing>,
+    /// An upper bound on the recent time between commits.
+    rhythm: Option<Duration>,
+    calm_rhythm: Option<Duration>,
+    calm_at: Option<Time>,
+    best_floor: Option<Duration>,
+    /// Owners that had time to move the current commit, and did not.
+    failed_owners: u8,
+    owners: Vec<Tenure>,
+    vanished: Option<Offset>,
+}
+
+#[derive(Default)]
+pub struct Track {
+    pub committed: Option<Offset>,
+    pub pending: Option<Box<Pending>>,
+    /// The start and end that the commit is paired with.
+    pub edges: Option<(Offset, Offset)>,
+    pub owner: Option<u32>,
+    /// When this commit was first seen.
+    pub since: Time,
+    pub owned_since: Time,
+    /// The commit was seen to rest just below the end, so it may point at a transaction marker.
+    rested_on_last: bool,
+    past: Option<Box<Past>>,
+}
+
+/// What the rules go by.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Signs {
+    /// The latest time at which the oldest unread record can have been written.
+    pub unread_since: Option<Time>,
+    pub committed_since: Time,
+    pub owned_since: Time,
+    /// When the partition's leader last came back.
+    pub readable_since: Time,
+    /// The earliest time of the last landing.
+    pub landed_after: Option<Time>,
+    /// How much the floor has risen above its best.
+    pub slipped: Duration,
+    /// The last two landings both left old records behind, and the second left no fewer.
+    pub worsening: Option<Duration>,
+    pub rhythm: Option<Duration>,
+    pub calm_rhythm: Option<Duration>,
+    pub calm_at: Option<Time>,
+    pub failed_owners: u8,
+    pub held_by_transaction: bool,
+    /// A commit is waiting for its end offset.
+    pub moving: bool,
+}
+
+impl Track {
+    fn past(&mut self) -> &mut Past {
+        self.past.get_or_insert_default()
+    }
+
+    pub fn last_known_commit(&self) -> Option<Offset> {
+        self.pending.as_ref().map(|pending| pending.offset).or(self.committed).or_else(|| self.past.as_ref()?.vanished)
+    }
+
+    pub fn has_lost_its_commit(&self) -> bool {
+        self.committed.is_none() && self.past.as_ref().is_some_and(|past| past.vanished.is_some())
+    }
+
+    pub fn moved(&self) -> Option<Time> {
+        Some(self.past.as_ref()?.landings.back()?.at)
+    }
+
+    pub fn landed_after(&self) -> Option<Time> {
+        Some(self.past.as_ref()?.landings.back()?.after)
+    }
+
+    pub fn past_owners(&self) -> Vec<Tenure> {
+        self.past.as_ref().map(|past| past.owners.clone()).unwrap_or_default()
+    }
+
+    /// The first unread offset that is surely a record.
+    pub fn first_unread(&self) -> Option<Offset> {
+        let (committed, (start, end)) = (self.committed?, self.edges?);
+        let first = committed.max(start);
+        (first + 1 < end).then_some(first + u64::from(self.rested_on_last && committed >= start))
+    }
+
+    pub fn lose_commit(&mut self) {
+        self.pending = None;
+        if let Some(offset) = self.committed.take() {
+            self.forget_pace();
+            self.past().vanished = Some(offset);
+        }
+    }
+
+    pub fn forget_pace(&mut self) {
+        if let Some(past) = &mut self.past {
+            past.landings.clear();
+            (past.best_floor, past.calm_at, past.failed_owners) = (None, None, 0);
+        }
+    }
+
+    /// `gave_up` is whether the last owner had held it long enough to commit.
+    pub fn change_owner(&mut self, from: Option<Name>, now: Time, gave_up: impl FnOnce(Duration) -> bool) {
+        let held = now - self.owned_since.max(self.since);
+        self.owned_since = now;
+        if let Some(name) = from {
+            let failed = self.first_unread().is_some() && gave_up(held);
+            let past = self.past();
+            past.failed_owners = past.failed_owners.saturating_add(failed.into());
+            past.owners.insert(0, Tenure { name, until: now });
+            past.owners.truncate(4);
+        }
+    }
+
+    /// Takes the log's edges, with the pending commit if they were asked for late enough to go with it.
+    /// Returns the commit that was replaced. Commits before `settled` may have been forced by a rebalance.
+    pub fn pair(&mut self, log: Option<&Log>, settled: Time) -> Option<Offset> {
+        let reading = log.and_then(|log| Some((log, log.end()?)));
+        let Some((log, (end, asked))) = reading else {
+            // With no end there is no lag to get wrong.
+            self.edges = None;
+            if let Some(pending) = self.pending.take() {
+                (self.committed, self.since) = (Some(pending.offset), pending.answered);
+            }
+            return None;
+        };
+        if self.pending.as_ref().is_some_and(|pending| asked < pending.answered)
+            || self.edges.is_none() && asked < self.since
+        {
+            return None;
+        }
+        self.edges = Some((log.start.unwrap_or(0).min(end), end));
+        let mut replaced = None;
+        if let Some(pending) = self.pending.take() {
+            replaced = self.last_known_commit();
+            if replaced > Some(pending.offset) {
+                self.forget_pace();
+            }
+            (self.committed, self.since, self.rested_on_last) = (Some(pending.offset), pending.answered, false);
+            if let Some(after) = pending.after {
+                self.land(&pending, after, end, log, settled);
+            }
+        }
+        self.rested_on_last |= self.committed.is_some_and(|committed| committed + 1 == end);
+        replaced
+    }
+
+    fn land(&mut self, commit: &Pending, after: Time, end: Offset, log: &Log, settled: Time) {
+        let oldest = self.first_unread().and_then(|offset| log.bracket(offset));
+        let floor = oldest.map_or(Duration::ZERO, |oldest| after - oldest.before.time);
+        let landing = Landing {
+            after,
+            at: commit.answered,
+            offset: commit.offset,
+            remaining: end.saturating_sub(commit.offset),
+            floor,
+        };
+        let past = self.past();
+        (past.failed_owners, past.vanished) = (0, None);
+        let best = *past.best_floor.insert(past.best_floor.map_or(floor, |best| best.min(floor)));
+        let calm = floor < best + CALM;
+        if calm {
+            past.calm_at = Some(landing.at);
+        }
+        if let Some(last) = past.landings.back().filter(|last| last.after >= settled) {
+            // It shrinks slowly, because one early commit says little about the next.
+            let learn =
+                |known: Option<Duration>| Some(known.unwrap_or_default().mul_f64(0.9).max(landing.at - last.after));
+            past.rhythm = learn(past.rhythm);
+            if calm {
+                past.calm_rhythm = learn(past.calm_rhythm);
+            }
+        }
+        let count = past.landings.len();
+        if count >= 2 && past.landings[count - 1].at - past.landings[count - 2].at < LANDING_GAP {
+            past.landings.pop_back();
+        } else if count == LANDINGS {
+            past.landings.pop_front();
+        }
+        past.landings.reserve_exact(LANDINGS - past.landings.len());
+        past.landings.push_back(landing);
+    }
+
+    /// Records a second over whole commit cycles, and how long those were. `None` without two landings.
+    pub fn out_rate(&self) -> Option<(f64, Duration)> {
+        let landings = &self.past.as_ref()?.landings;
+        let last = landings.back()?;
+        let base = landings.iter().rfind(|base| last.at - base.at >= RATE_SPAN).or(landings.front())?;
+        let span = last.at - base.at;
+        (!span.is_zero()).then(|| (last.offset.saturating_sub(base.offset) as f64 / span.as_secs_f64(), span))
+    }
+
+    pub fn signs(&self, log: Option<&Log>, unread_since: Option<Time>) -> Signs {
+        let stable = log.and_then(|log| log.stable).filter(|(_, asked)| *asked >= self.since);
+        // The commit stops at the stable offset, or at the marker just below it.
+        let held_by_transaction = match (stable, self.committed, unread_since) {
+            (Some((stable, asked)), Some(committed), Some(written)) => {
+                asked > written && stable.checked_sub(committed).is_some_and(|gap| gap <= 1)
+            }
+            _ => false,
+        };
+        let mut signs = Signs {
+            unread_since,
+            committed_since: self.since,
+            owned_since: self.owned_since,
+            readable_since: log.map_or(Time::default(), |log| log.readable_since),
+            held_by_transaction,
+            moving: self.pending.is_some(),
+            ..Signs::default()
+        };
+        let Some(past) = &self.past else { return signs };
+        (signs.rhythm, signs.calm_rhythm) = (past.rhythm, past.calm_rhythm);
+        (signs.calm_at, signs.failed_owners) = (past.calm_at, past.failed_owners);
+        if let (Some(last), Some(best)) = (past.landings.back(), past.best_floor) {
+            signs.landed_after = Some(last.after);
+            signs.slipped = unread_since.map_or(Duration::ZERO, |_| last.floor.saturating_sub(best));
+            let before = past.landings.iter().rfind(|before| last.at - before.at >= LANDING_GAP);
+            let worse = before.filter(|before| last.remaining >= before.remaining && last.floor > before.floor);
+            signs.worsening = worse.map(|before| before.floor.saturating_sub(best));
+        }
+        signs
+    }
+}

@@ -1,0 +1,89 @@
+//! `lagtop check`: one verdict for all that is watched, in the manner of a monitoring plugin.
+
+use std::io::{self, Write};
+
+use super::{Report, table};
+use crate::analysis::{CatchUp, Family, Health, Severity, Summary};
+use crate::observation::GroupState;
+use crate::text;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Ok = 0,
+    Warning = 1,
+    Critical = 2,
+    Unknown = 3,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    /// No finding this severe or worse.
+    Healthy(Severity),
+    CaughtUp,
+}
+
+pub fn is_caught_up(summary: &Summary) -> bool {
+    let troubled = summary
+        .findings
+        .iter()
+        .any(|finding| finding.kind.family() != Family::Retention && finding.severity > Severity::Note);
+    let reading = summary.state == Some(GroupState::Stable) || summary.self_assigned;
+    // Until a commit covers them, records on partitions with no commit are a backlog like any other.
+    reading && !troubled && summary.lag_complete && summary.lag.is_none_or(|_| summary.catch_up == CatchUp::KeepingUp)
+}
+
+/// What could not be seen is unknown, never ok. A finding that was seen outranks that.
+pub fn status(report: &Report, goal: Goal) -> Status {
+    let any = |health| report.groups().any(|summary| summary.health == health);
+    let unseen = !report.gaps().is_empty() || report.missing().next().is_some() || report.groups().next().is_none();
+    match goal {
+        Goal::CaughtUp if !unseen && report.groups().all(|summary| is_caught_up(summary)) => Status::Ok,
+        _ if any(Health::Critical) => Status::Critical,
+        Goal::CaughtUp if unseen => Status::Unknown,
+        Goal::CaughtUp => Status::Warning,
+        Goal::Healthy(least) if least <= Severity::Warning && any(Health::Warning) => Status::Warning,
+        Goal::Healthy(_) if unseen || any(Health::Pending) || any(Health::Unknown) => Status::Unknown,
+        Goal::Healthy(_) => Status::Ok,
+    }
+}
+
+pub fn write(report: &Report, goal: Goal, output: &mut impl Write) -> io::Result<()> {
+    let status = status(report, goal);
+    let word = ["OK", "WARNING", "CRITICAL", "UNKNOWN"][status as usize];
+    let is_amiss =
+        |summary: &Summary| if goal == Goal::CaughtUp { !is_caught_up(summary) } else { summary.health != Health::Ok };
+    let mut amiss: Vec<_> = report.groups().filter(|summary| is_amiss(summary)).collect();
+    amiss.sort_by_key(|summary| (std::cmp::Reverse(summary.health), summary.rank()));
+    let missing = report.missing().map(|summary| format!("group {} does not exist", summary.id));
+    let gaps: Vec<_> = missing.chain(report.gaps().into_iter().map(|gap| gap.message)).collect();
+    let named = amiss.iter().map(|summary| {
+        match summary.findings.first().filter(|finding| finding.severity > Severity::Note) {
+            Some(finding) => format!("{} ({})", summary.id, finding.label),
+            None if goal == Goal::CaughtUp => format!("{} (not caught up)", summary.id),
+            None => format!("{} ({})", summary.id, summary.health.name()),
+        }
+    });
+    let total = text::plural(report.groups().count(), "group");
+    let headline = match gaps.first() {
+        Some(gap) if status == Status::Unknown || amiss.is_empty() => gap.clone(),
+        _ if !amiss.is_empty() => format!("{} of {total}: {}", amiss.len(), text::list(named)),
+        _ if status == Status::Unknown => "no consumer group matches".to_owned(),
+        _ => format!("{total} {}", if goal == Goal::CaughtUp { "caught up" } else { "healthy" }),
+    };
+    // Monitoring systems read what follows a `|` as performance data.
+    let mut line = |text: String| writeln!(output, "{}", text::harmless(&text).replace('|', "¦"));
+    line(format!("{word}: {headline}"))?;
+    for summary in amiss {
+        line(table::headline(summary, report.at))?;
+        for finding in &summary.findings {
+            line(format!(
+                "  {} {}: {} {}",
+                finding.severity.name(),
+                finding.kind.name(),
+                finding.summary,
+                finding.advice
+            ))?;
+        }
+    }
+    gaps.into_iter().filter(|gap| *gap != headline).try_for_each(line)
+}

@@ -1,0 +1,46 @@
+//! The Events screen: the whole cluster's timeline, newest first.
+
+use std::ops::Range;
+
+use super::Frame;
+use super::canvas::Canvas;
+use super::table::{self, Cell, Column, Fit, column};
+use super::theme::Role;
+use crate::analysis::{Event, EventKind};
+use crate::app::{App, Row};
+use crate::observation::GroupState;
+use crate::text;
+
+const COLUMNS: &[Column] =
+    &[column("TIME", Fit::Left, 8, 0), column("GROUP", Fit::Left, 5, 0), column("WHAT CHANGED", Fit::Rest, 12, 0)];
+
+pub fn role(event: &Event) -> Role {
+    match event.kind {
+        EventKind::FindingRaised(_, severity) => Role::of_severity(severity),
+        EventKind::FindingCleared(..) => Role::Good,
+        EventKind::State { to: GroupState::Empty, .. }
+        | EventKind::OffsetsGone
+        | EventKind::TopicReset
+        | EventKind::Rewind
+        | EventKind::Skip => Role::Warning,
+        _ => Role::Plain,
+    }
+}
+
+pub fn draw(canvas: &mut Canvas, app: &mut App, frame: &Frame, lines: Range<usize>) {
+    let pane = if lines.len() >= 12 { 4 } else { 0 };
+    let name_width = canvas.width * 3 / 10;
+    table::draw(canvas, app, lines.start..lines.end - pane, COLUMNS, |row| match row {
+        Row::Event(event) => vec![
+            Cell::text(frame.calendar.clock(event.time), Role::Faint),
+            Cell::text(text::shorten(&event.group, name_width), Role::Plain),
+            // The long state names would leave no room for what happened.
+            Cell::text(event.summary.replace("gRebalance", "g"), role(event)),
+        ],
+        _ => Vec::new(),
+    });
+    if let Some(Row::Event(event)) = app.selected().filter(|_| pane > 0) {
+        canvas.rule(lines.end - pane, &format!("{} {}", frame.calendar.clock(event.time), event.group));
+        canvas.put_lines(lines.end - pane + 1..lines.end, &canvas.prose(&event.summary, Role::Plain));
+    }
+}
