@@ -229,15 +229,18 @@ impl Group {
         for topic in new.topics() {
             self.read(topic, world).subscribed = true;
         }
-        // Only a Stable group with readable members shows which topics it has left.
-        if new.state == Some(GroupState::Stable) && new.members.iter().all(|member| member.assignment.is_some()) {
-            let consumes = matches!(new.protocol, Protocol::Classic | Protocol::Consumer);
-            for read in &mut self.reads {
-                read.abandoned = (consumes && !read.subscribed).then(|| read.abandoned.unwrap_or(answered));
-            }
-        }
         self.assign(old.as_deref(), &old_names, &new, answered, world);
         true
+    }
+
+    /// Only a Stable group with readable members shows which topics it has left.
+    fn mark_abandoned(&mut self, now: Time) {
+        let consumes = matches!(self.protocol(), Some(Protocol::Classic | Protocol::Consumer));
+        let shows = self.membership.state() == Some(GroupState::Stable)
+            && self.membership.members().iter().all(|member| member.assignment.is_some());
+        for read in self.reads.iter_mut().filter(|read| shows || read.subscribed) {
+            read.abandoned = (consumes && !read.subscribed).then(|| read.abandoned.unwrap_or(now));
+        }
     }
 
     fn assign(&mut self, old: Option<&Description>, old_names: &[Name], new: &Description, now: Time, world: &World) {
@@ -314,7 +317,7 @@ impl Group {
         }
         if gone > 0 {
             let summary =
-                format!("{} gone: expired, or deleted with the group or a topic", plural(gone, "committed offset"));
+                format!("{} gone: expired, deleted, or hidden by a change of ACLs", plural(gone, "committed offset"));
             self.journal.add(answered, EventKind::OffsetsGone, Weight::Line, summary);
         }
         if moved && after.is_some() && self.has_long_been_memberless(answered) {
@@ -401,6 +404,7 @@ impl Group {
 
     pub fn assess(&mut self, now: Time, world: &World) -> (Summary, Vec<Event>) {
         self.pair(now, world);
+        self.mark_abandoned(now);
         // A topic with neither members nor commits, now or lost while we watched, is no longer the group's.
         let rebalancing = self.membership.rebalancing_since().is_some();
         self.reads.retain(|read| {

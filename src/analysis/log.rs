@@ -20,8 +20,10 @@ const MAX_PROBES: usize = 256;
 #[derive(Default)]
 pub struct Topic {
     pub logs: Vec<Log>,
-    /// `Some(0)`: it does not exist, or may not be described.
+    /// `Some(0)`: it does not exist.
     pub partition_count: Option<usize>,
+    /// Why none of it can be read.
+    pub failure: Option<Arc<Failure>>,
     pub settings: Option<TopicSettings>,
     pub readers: HashSet<GroupId>,
     pub unread: bool,
@@ -44,6 +46,7 @@ impl Topic {
 
     pub fn on_leaders(&mut self, leaders: &[Option<BrokerId>]) {
         self.reshaped |= self.partition_count.replace(leaders.len()) != Some(leaders.len());
+        self.reshaped |= self.failure.take().is_some();
         self.logs.resize_with(leaders.len(), Log::default);
     }
 
@@ -53,6 +56,9 @@ impl Topic {
 
     pub fn on_failure(&mut self, partitions: &[Partition], failure: &Failure, asked: Time) {
         let failure = Arc::new(failure.clone());
+        if partitions.is_empty() {
+            self.reshaped |= self.failure.replace(failure.clone()).is_none();
+        }
         for &partition in partitions {
             if let Some(log) = self.log(partition).filter(|log| log.steps.last().is_none_or(|step| step.last <= asked))
             {

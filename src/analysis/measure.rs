@@ -1,13 +1,12 @@
 //! The arithmetic: lag, age, rates and catch-up, for partitions, members, topics and the group.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::group::{Group, Read};
 use super::log::{Log, Topic};
 use super::track::Track;
 use super::{CatchUp, Dated, Detail, Health, MemberRow, PartitionRow, Problem, Summary, TopicRow, World, expiry};
-use crate::observation::{Cause, Failure, GroupState, Partition, Subject, Time};
+use crate::observation::{GroupState, Partition, Time};
 
 const INPUT_SPAN: Duration = Duration::from_secs(15);
 const SHORTEST_RATE: Duration = Duration::from_millis(900);
@@ -22,19 +21,15 @@ pub fn detail(group: &Group, world: &World) -> Detail {
     let clocks = expiry::Clocks::new(group, world);
     for read in &group.reads {
         let topic = world.topics.get(&read.topic);
-        let unseen = topic.is_some_and(|topic| topic.partition_count == Some(0)).then(|| {
-            Arc::new(Failure {
-                subject: Subject::Partitions(read.topic.clone(), Vec::new()),
-                cause: Cause::UnknownTopic,
-            })
-        });
+        // Members can go on holding the partitions of a topic that has been deleted.
+        if topic.is_some_and(|topic| topic.partition_count == Some(0)) {
+            continue;
+        }
         for (partition, track) in (0..).zip(&read.tracks) {
             let log = topic.and_then(|topic| topic.logs.get(partition as usize));
             let mut row = partition_row(group, read, partition, track, topic, seen);
-            if unseen.is_some() && track.committed.is_none() && track.owner.is_none() {
-                continue;
-            }
-            row.failure = log.and_then(|log| log.failure.clone()).or_else(|| unseen.clone());
+
+            row.failure = log.and_then(|log| log.failure.clone()).or_else(|| topic?.failure.clone());
             row.expiry = clocks.of_partition(read, partition, track, log);
             row.record_loss = expiry::record_loss(&row, topic.and_then(|topic| topic.settings), log, seen);
             partitions.push(row);

@@ -31,8 +31,8 @@ pub struct Departure {
 struct Episode {
     began: Time,
     before: Option<(Arc<Description>, Vec<Name>)>,
-    /// Members that left and came back under the same id.
-    absent: Vec<MemberId>,
+    /// Members that were seen to leave during it.
+    absent: Vec<(MemberId, Name)>,
 }
 
 #[derive(Default)]
@@ -131,7 +131,9 @@ impl Membership {
         if rebalancing || reshuffled {
             let before = Some((old.clone(), old_names.to_vec()));
             let episode = self.episode.get_or_insert(Episode { began: now, before, absent: Vec::new() });
-            episode.absent.extend(change.left.iter().map(|(member, _)| member.id.clone()).take(8));
+            episode
+                .absent
+                .extend(change.left.iter().map(|(member, name)| (member.id.clone(), (*name).clone())).take(8));
         }
         let transition = old.state.zip(new.state).filter(|(from, to)| from != to);
         let empty_for =
@@ -212,9 +214,13 @@ impl Membership {
         } else if change.moved > 0 {
             parts.push(format!("{} moved", plural(change.moved, "partition")));
         } else if parts[0].is_empty() {
-            parts.push("the same members, and nothing moved".into());
+            parts.push(match episode.absent.first() {
+                Some((id, name)) if new.member(id).is_some() => format!("{name} left and came back, and nothing moved"),
+                Some((_, name)) => format!("{name} joined and left, and nothing moved"),
+                None => "the same members, and nothing moved".into(),
+            });
             self.futile.retain(|(time, _)| now - *time < MEMORY);
-            self.futile.push_back((now, episode.absent.first().cloned()));
+            self.futile.push_back((now, episode.absent.first().map(|(id, _)| id.clone())));
         }
         // Eager assignors stop every partition; the others stop only those that move.
         let eager = new.protocol == Protocol::Classic

@@ -80,6 +80,8 @@ pub struct Signs {
     pub slipped: Duration,
     /// The last two landings both left old records behind, and the second left no fewer.
     pub worsening: Option<Duration>,
+    /// Records a second by which what is left at a landing grew, between the last two.
+    pub growth: f64,
     pub rhythm: Option<Duration>,
     pub calm_rhythm: Option<Duration>,
     pub calm_at: Option<Time>,
@@ -252,6 +254,9 @@ impl Track {
             signs.landed_after = Some(last.after);
             signs.slipped = unread_since.map_or(Duration::ZERO, |_| last.floor.saturating_sub(best));
             let before = past.landings.iter().rfind(|before| last.at - before.at >= LANDING_GAP);
+            signs.growth = before.map_or(0.0, |before| {
+                (last.remaining as f64 - before.remaining as f64) / (last.at - before.at).as_secs_f64()
+            });
             let worse = before.filter(|before| last.remaining >= before.remaining && last.floor > before.floor);
             signs.worsening = worse.map(|before| before.floor.saturating_sub(best));
         }

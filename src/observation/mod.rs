@@ -44,7 +44,7 @@ pub enum Fact {
     /// Closes a batch of facts. Groups are judged only here, so that every reader judges at the same moments.
     Tick(Tick),
     Cluster(Cluster),
-    /// The leader of each partition. No partitions: the topic does not exist, or may not be described.
+    /// The leader of each partition. No partitions: the topic does not exist.
     Topic {
         name: TopicName,
         leaders: Vec<Option<BrokerId>>,

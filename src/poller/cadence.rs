@@ -36,8 +36,12 @@ impl Cadence {
 
     /// A broker that is slow to answer is left alone for as long again.
     pub fn finish(&mut self, asked: Time, now: Time) {
-        self.busy = false;
-        self.not_before = now + (now - asked).min(ROUND / 2);
+        self.rest(now, (now - asked).min(ROUND / 2));
+    }
+
+    /// Ends an attempt. Even if it is hurried, the next one waits this long.
+    pub fn rest(&mut self, now: Time, wait: Duration) {
+        (self.busy, self.not_before) = (false, now + wait);
     }
 
     /// Ends a failed attempt; the next one comes after `wait`, and no sooner.

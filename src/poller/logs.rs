@@ -89,10 +89,8 @@ impl Poller {
             let now = self.now();
             match self.metadata.leaders(name).cloned() {
                 Some(leaders) => self.take_topic(name, Timing { asked: now, answered: now }, Ok(leaders)),
-                None if self.role == Role::Sweep => self.metadata.refresh_now(),
-                None => {}
+                None => self.replan = true,
             }
-            self.replan |= self.role != Role::Sweep || self.metadata.leaders(name).is_none();
         }
         new
     }
@@ -105,7 +103,13 @@ impl Poller {
             Ok(leaders) => leaders,
             Err(Cause::Denied) => {
                 topic.metadata.retry_after(timing.answered, DENIED);
-                Vec::new()
+                topic.leaders = None;
+                return self.outbox.fail(
+                    timing.asked,
+                    timing.answered,
+                    Subject::Partitions(name.clone(), Vec::new()),
+                    Cause::Denied,
+                );
             }
             Err(Cause::UnknownTopic) => Vec::new(),
             Err(_) => return topic.metadata.retry_after(timing.answered, Duration::from_secs(1)),

@@ -14,6 +14,9 @@ const ATTEMPT: Duration = Duration::from_secs(3);
 /// The first attempt is short, so that a refusal is named at once.
 const FIRST_ATTEMPT: Duration = Duration::from_millis(700);
 
+/// Each such call takes a thread while it waits.
+const BY_NAME: usize = 16;
+
 #[derive(Default)]
 pub struct Refresh {
     /// The brokers that the cluster counts as alive.
@@ -33,10 +36,6 @@ impl Refresh {
         self.cadence.hurry();
     }
 
-    pub fn refresh_now(&mut self) {
-        self.cadence.release();
-    }
-
     pub fn leaders(&self, topic: &TopicName) -> Option<&Vec<Option<BrokerId>>> {
         let index = self.all_topics.binary_search_by(|(name, _)| name.cmp(topic)).ok()?;
         Some(&self.all_topics[index].1)
@@ -46,28 +45,31 @@ impl Refresh {
 impl Poller {
     pub fn plan_metadata(&mut self, now: Time) {
         let refresh = self.metadata.cadence.is_due(now, PACE, self.started);
-        if self.role != Role::Sweep {
-            let mut due = Vec::new();
-            for (name, topic) in &mut self.topics {
-                if refresh {
-                    topic.metadata.hurry();
-                }
-                if topic.metadata.is_due(now, PACE, self.started) {
-                    topic.metadata.start(now);
-                    due.push(name.clone());
-                }
+        let sweeping = self.role == Role::Sweep;
+        // The answer for all topics leaves out the missing and the forbidden alike. Asking by name tells which.
+        let by_name = self.topics.iter_mut().filter(|(name, _)| !sweeping || self.metadata.leaders(name).is_none());
+        let (mut due, mut room) = (Vec::new(), BY_NAME);
+        for (name, topic) in by_name {
+            if refresh && !sweeping {
+                topic.metadata.hurry();
             }
-            let covered = !due.is_empty();
-            due.into_iter().for_each(|topic| self.ask_for_metadata(Some(topic)));
-            if covered && refresh {
-                self.metadata.cadence.start(now);
-                self.metadata.cadence.finish(now - RETRY, now);
-                return;
+            room -= usize::from(topic.metadata.busy && room > 0);
+            if due.len() < room && topic.metadata.is_due(now, PACE, self.started) {
+                topic.metadata.start(now);
+                due.push(name.clone());
             }
         }
         if refresh {
             self.metadata.cadence.start(now);
-            self.ask_for_metadata(None);
+            // Any topic's answer names the brokers too.
+            if sweeping || due.is_empty() {
+                self.ask_for_metadata(None)
+            } else {
+                self.metadata.cadence.rest(now, RETRY)
+            }
+        }
+        for topic in due {
+            self.ask_for_metadata(Some(topic));
         }
     }
 
@@ -94,7 +96,7 @@ impl Poller {
         let Metadata { cluster_id, brokers, mut topics } = match result {
             Ok(metadata) if !metadata.brokers.is_empty() => metadata,
             Err(Cause::UnknownTopic) => {
-                return asked_for.into_iter().for_each(|name| self.take_topic(name, timing, Err(Cause::Denied)));
+                return asked_for.into_iter().for_each(|name| self.take_topic(name, timing, Err(Cause::UnknownTopic)));
             }
             _ => return self.on_no_metadata(asked_for, timing),
         };
@@ -104,7 +106,7 @@ impl Poller {
         if let Some(name) = asked_for {
             self.take_topic(name, timing, topics.pop().map_or(Err(Cause::UnknownTopic), |topic| topic.1));
         } else {
-            self.metadata.cadence.finish(timing.answered - RETRY, timing.answered);
+            self.metadata.cadence.rest(timing.answered, RETRY);
             let offsets = topics.iter().find(|(name, _)| &**name == offsets_topic::NAME).map(|topic| &topic.1);
             let leaders = offsets.into_iter().flatten().flatten();
             self.metadata.leaderless_coordinators = leaders.filter(|leader| leader.is_none()).count() as u32;
@@ -117,7 +119,7 @@ impl Poller {
                 self.metadata.cadence.retry_after(timing.answered, DENIED);
             }
         }
-        if self.role == Role::Sweep {
+        if self.role == Role::Sweep && asked_for.is_none() {
             self.take_all_topics(topics, timing);
         }
         if self.role != Role::Open {
@@ -155,7 +157,13 @@ impl Poller {
             topics.into_iter().filter_map(|(name, leaders)| Some((name, leaders.ok()?))).collect();
         self.metadata.all_topics.sort_unstable();
         for name in self.topics.keys().cloned().collect::<Vec<_>>() {
-            self.take_topic(&name, timing, self.metadata.leaders(&name).cloned().ok_or(Cause::UnknownTopic));
+            match (self.metadata.leaders(&name).cloned(), self.topics.get_mut(&name)) {
+                (Some(leaders), _) => self.take_topic(&name, timing, Ok(leaders)),
+                (None, Some(topic)) if topic.leaders.as_ref().is_some_and(|leaders| !leaders.is_empty()) => {
+                    topic.metadata.hurry()
+                }
+                (None, _) => {}
+            }
         }
         if self.metadata.leaderless_coordinators > 0 {
             self.metadata.hurry();

@@ -150,9 +150,11 @@ fn draw_cell(canvas: &mut Canvas, (x, y): (usize, usize), width: usize, fit: Fit
     match cell {
         Cell::Blank => {}
         Cell::Text((text, role)) if fit == Fit::Right => {
-            drop(canvas.put(x + width - text::width(text), y, text, *role))
+            canvas.put(x + width - text::width(text), y, text, *role);
         }
-        Cell::Text((text, role)) => drop(canvas.put(x, y, &text::clip(text, width), *role)),
+        Cell::Text((text, role)) => {
+            canvas.put(x, y, &text::clip(text, width), *role);
+        }
         Cell::Name { prefix, name, suffix } => {
             let room = width.saturating_sub(text::width(prefix));
             // A faint suffix is an extra, and goes before the name suffers.

@@ -112,7 +112,8 @@ fn a_group_that_loses_its_members_goes_to_the_top() {
     service.consumers.into_iter().for_each(Consumer::stop);
     wire.await_state(id, "Empty");
 
-    assert_eq!(events.await_finding("no-members").severity.as_deref(), Some("critical"));
+    let severities = [(); 3].map(|()| events.await_finding("no-members").severity.unwrap());
+    assert_eq!(severities, ["note", "warning", "critical"]);
     dashboard.wait_for("the emptied group on top", |screen| {
         let rows = (find_row(screen, &[id, "CRIT", "Empty"]), find_row(screen, &[rival]));
         matches!(rows, (Some(emptied), Some(other)) if emptied < other)

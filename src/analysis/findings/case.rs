@@ -134,7 +134,9 @@ impl<'a> Case<'a> {
     }
 
     pub fn looks_stuck(&self, row: &PartitionRow) -> bool {
-        !row.abandoned && (self.waited(row) >= self.patience(row) / 2 || row.moved.is_none() && self.is_old(row))
+        !row.abandoned
+            && (self.waited(row) >= self.patience(row) / 2
+                || row.moved.is_none() && self.backlog_age(row) >= self.limits.frozen)
     }
 
     /// Whether a countdown is within its warning window.

@@ -6,6 +6,8 @@ use super::{Case, Finding, Kind, Severity};
 use crate::analysis::{MemberRow, PartitionRow};
 use crate::text::{count, duration, exact, list, plural};
 
+const TRANSACTION_TIMEOUT: Duration = Duration::from_mins(1);
+
 /// What one reader's partitions say about it.
 enum Verdict<'a> {
     /// It commits on its other partitions, and keeps up on them.
@@ -65,7 +67,13 @@ fn is_everyone(case: &Case, first: &PartitionRow) -> bool {
 }
 
 fn open_transaction(case: &Case) -> Option<Finding> {
-    let held = || case.rows().filter(|row| row.signs.held_by_transaction && (is_frozen(case, row) || case.is_old(row)));
+    // With no rhythm to go by, a transaction is too long once it has outlived the default time-out.
+    let too_long = |row| {
+        is_frozen(case, row)
+            || case.is_old(row)
+            || case.rhythm.is_none() && case.backlog_age(row) >= TRANSACTION_TIMEOUT
+    };
+    let held = || case.rows().filter(|row| row.signs.held_by_transaction && too_long(row));
     let row = held().max_by_key(|row| case.backlog_age(row))?;
     let sentence = format!(
         "{} p{} is held at offset {} by a transaction that has been open for {}. {} records wait behind it on {}.",

@@ -44,9 +44,11 @@ pub fn examine(case: &Case) -> Option<Finding> {
 
 fn is_behind(case: &Case, row: &PartitionRow) -> bool {
     let signs = &row.signs;
-    // A burst also leaves old records behind, but fewer at each commit.
-    let worsening = case.lagging || signs.worsening.is_some_and(|before| before >= case.tolerance / 2);
-    signs.slipped >= case.tolerance && worsening || is_frozen(case, row) || case.is_old(row)
+    // A burst also leaves old records behind, but its reader has fewer at each commit, whichever partition waits.
+    let gaining =
+        || case.owner(row).is_some_and(|owner| case.rows_of(owner).map(|row| row.signs.growth).sum::<f64>() < 0.0);
+    let worsening = || signs.worsening.is_some_and(|before| before >= case.tolerance / 2) && !gaining();
+    signs.slipped >= case.tolerance && (case.lagging || worsening()) || is_frozen(case, row) || case.is_old(row)
 }
 
 fn is_strained(case: &Case, row: &PartitionRow) -> bool {

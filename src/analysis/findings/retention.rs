@@ -202,7 +202,7 @@ fn never_committed(case: &Case) -> Option<Finding> {
 
 fn abandoned(case: &Case) -> Option<Finding> {
     let topics: Vec<_> = case.summary.topics.iter().filter(|topic| topic.abandoned).collect();
-    (!topics.is_empty()).then(|| {
+    case.detail.partitions.iter().find(|row| row.abandoned).map(|first| {
         let lag = topics.iter().filter_map(|topic| topic.lag).sum();
         let sentence = format!(
             "No member reads {} any more. Its lag of {} is left out of the total.",
@@ -216,5 +216,6 @@ fn abandoned(case: &Case) -> Option<Finding> {
             sentence,
             "Those offsets expire by themselves, or go with --delete-offsets.",
         )
+        .on_partition(first)
     })
 }
