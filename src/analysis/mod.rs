@@ -122,7 +122,7 @@ impl Analysis {
             }
             Fact::Topic { name, leaders } => self.topic(name).on_leaders(leaders),
             Fact::Offsets { edge, offsets, .. } => {
-                self.topic(&offsets.topic).on_offsets(*edge, offsets, asked, answered)
+                self.topic(&offsets.topic).on_offsets(*edge, offsets, asked, answered);
             }
             Fact::TopicSettings { name, settings } => self.topic(name).on_settings(*settings),
             Fact::OffsetAtTime { at, time, found } => {

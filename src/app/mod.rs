@@ -210,7 +210,7 @@ impl App {
             };
         }
         if let Some(prompt) = self.prompt.take() {
-            self.type_into(prompt, key.code, scene, calendar);
+            self.type_into(&prompt, key.code, scene, calendar);
             return None;
         }
         let action = keys::action(key.code)?;
@@ -226,8 +226,8 @@ impl App {
         self.act(action, scene)
     }
 
-    fn type_into(&mut self, prompt: Prompt, key: KeyCode, scene: &Scene, calendar: &Calendar) {
-        let mut text = match &prompt {
+    fn type_into(&mut self, prompt: &Prompt, key: KeyCode, scene: &Scene, calendar: &Calendar) {
+        let mut text = match prompt {
             Prompt::Filter => self.active_filter().text.clone(),
             Prompt::Time(text) => text.clone(),
         };
@@ -276,7 +276,7 @@ impl App {
             Action::Sort | Action::Reverse | Action::Layout => self.rearrange(action),
             Action::Pause => self.playhead.toggle(scene.at, scene.span),
             Action::Step(direction) => {
-                self.travel(scene.at.shifted(direction * self.playhead.step().as_millis() as i64), scene)
+                self.travel(scene.at.shifted(direction * self.playhead.step().as_millis() as i64), scene);
             }
             Action::JumpToEvent(direction) => return self.jump(direction, scene),
             Action::GoTo => self.prompt = Some(Prompt::Time(String::new())),
@@ -356,7 +356,7 @@ impl App {
             Some(time) => self.playhead.go_to(time, scene.span),
             None if direction > 0 && self.playhead.replay => return Some(Effect::FindNextEvent(group)),
             None => {
-                self.notice = Some(format!("There is no {} event.", if direction < 0 { "earlier" } else { "later" }))
+                self.notice = Some(format!("There is no {} event.", if direction < 0 { "earlier" } else { "later" }));
             }
         }
         None

@@ -57,7 +57,7 @@ impl Playhead {
     pub fn advance(&mut self, elapsed: Duration, span: (Time, Time)) {
         match self.mode {
             Mode::Playing(at) if at + elapsed * self.speed < span.1 => {
-                self.mode = Mode::Playing(at + elapsed * self.speed)
+                self.mode = Mode::Playing(at + elapsed * self.speed);
             }
             Mode::Playing(_) => self.mode = Mode::Paused(span.1),
             // The ring may have let go of the moment.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::filter::Filter;
 use super::{Layout, Open, Part, Scene};
-use crate::analysis::{Detail, Event, Family, Severity, Summary};
+use crate::analysis::{Detail, Event, Expiry, Family, Severity, Summary};
 use crate::history::timeline;
 use crate::observation::{GroupId, Partition, Time, TopicName, TopicPartition};
 
@@ -125,7 +125,7 @@ fn thousandths(rate: Option<f64>) -> Option<u64> {
 
 /// The sooner of a group's two clocks.
 fn deadline(summary: &Summary, now: Time) -> Option<Time> {
-    let expiry = summary.expiry.filter(|expiry| expiry.is_running());
+    let expiry = summary.expiry.filter(Expiry::is_running);
     let expiry = expiry.map(|expiry| if expiry.has_early_end() { expiry.earliest(now) } else { expiry.latest(now) });
     expiry.into_iter().chain(summary.record_loss.map(|loss| loss.at)).min()
 }
@@ -263,7 +263,7 @@ pub fn of_group(scene: &Scene, open: &Open) -> Vec<Row> {
             rows.extend(unowned.into_iter().map(Row::Partition));
         }
         Layout::Members | Layout::Partitions => {
-            rows.extend(sorted(&mut (0..partitions.len())).into_iter().map(Row::Partition))
+            rows.extend(sorted(&mut (0..partitions.len())).into_iter().map(Row::Partition));
         }
     }
     rows

@@ -107,9 +107,12 @@ fn selection(settings: &Settings) -> Option<String> {
             .pattern
             .as_ref()
             .map(|pattern| if settings.redact { "--match".into() } else { format!("--match {pattern}") }),
-        (!selection.topics.is_empty()).then(|| match settings.redact {
-            true => "--topic".into(),
-            false => format!("readers of {}", crate::text::list(selection.topics.iter().map(|topic| &**topic))),
+        (!selection.topics.is_empty()).then(|| {
+            if settings.redact {
+                "--topic".into()
+            } else {
+                format!("readers of {}", crate::text::list(selection.topics.iter().map(|topic| &**topic)))
+            }
         }),
     ];
     let flags: Vec<String> = flags.into_iter().flatten().collect();

@@ -73,12 +73,11 @@ impl Past {
         Arc::make_mut(&mut summary).seen = self.points.last().and_then(|(_, last)| last.seen);
         let last = self.points.last_mut().filter(|(_, last)| *last == summary && last.seen.is_some());
         Arc::make_mut(&mut summary).seen = seen;
-        match last {
-            Some((_, last)) => *last = summary,
-            None => {
-                bytes += summary_bytes(&summary);
-                push(&mut self.points, (now, summary));
-            }
+        if let Some((_, last)) = last {
+            *last = summary
+        } else {
+            bytes += summary_bytes(&summary);
+            push(&mut self.points, (now, summary));
         }
         bytes
     }

@@ -153,7 +153,7 @@ impl Handle {
         self.replies.waiting.lock().unwrap_or_else(PoisonError::into_inner).insert(ticket, waiter);
 
         let client = raw(self.client);
-        let timeout = self.timeout.min(Duration::from_secs(3600)).as_millis() as i32;
+        let timeout = self.timeout.min(Duration::from_hours(1)).as_millis() as i32;
         let mut complaint = [0; 128];
         // SAFETY: the client lives for ever, the options are ours, and `complaint` has the size given.
         // The setters fail only on values outside ranges that these are inside.

@@ -54,7 +54,7 @@ impl Aliases {
             }
             Fact::Topic { name, .. } | Fact::TopicSettings { name, .. } => *name = self.topic(name),
             Fact::Listing { groups, .. } => {
-                groups.iter_mut().for_each(|listed| listed.group = self.group(&listed.group))
+                groups.iter_mut().for_each(|listed| listed.group = self.group(&listed.group));
             }
             Fact::Description { group, description, .. } => {
                 *group = self.group(group);

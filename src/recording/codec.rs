@@ -13,7 +13,7 @@ use crate::observation::{
 };
 
 /// Nothing that is still being watched goes unasked this long.
-const STALE: Duration = Duration::from_secs(900);
+const STALE: Duration = Duration::from_mins(15);
 /// Dates of records are asked only once, so they are kept by number instead.
 const KEPT_DATES: usize = 100_000;
 

@@ -15,7 +15,7 @@ use crate::observation::{Fact, Observation, Time};
 const CHUNK_SPAN: Duration = Duration::from_secs(2);
 const CHUNK_BYTES: usize = 4 << 20;
 /// Full pictures come no closer than this, nor take more than about a third of the room.
-const PICTURE_SPAN: Duration = Duration::from_secs(120);
+const PICTURE_SPAN: Duration = Duration::from_mins(2);
 
 pub(super) enum Stored {
     Memory(Cow<'static, [u8]>),

@@ -175,7 +175,7 @@ fn write_timeline(report: &Report, output: &mut impl Write) -> io::Result<()> {
     match events.len() {
         0 => return writeln!(output, "Nothing changed."),
         count if count > MOST_EVENTS => {
-            writeln!(output, "The last {MOST_EVENTS} of {}.\n", text::plural(count, "event"))?
+            writeln!(output, "The last {MOST_EVENTS} of {}.\n", text::plural(count, "event"))?;
         }
         _ => {}
     }

@@ -65,7 +65,7 @@ impl Refold {
     ) -> Result<(), recording::Error> {
         let Self { group, topics, observations, .. } = self;
         tape.read(&mut self.position, at, |observation| {
-            observations.extend(admit(observation).and_then(|next| about(next, group, topics)))
+            observations.extend(admit(observation).and_then(|next| about(next, group, topics)));
         })?;
         let is_tick = |observation: &Observation| matches!(*observation.fact, Fact::Tick(_));
         let end =

@@ -58,11 +58,9 @@ pub fn draw(canvas: &mut Canvas, app: &mut App, frame: &Frame, lines: Range<usiz
         }
         _ => Vec::new(),
     });
-    let above = app.rows.iter().take(app.cursor().index + 1).rev();
-    if let Some(readers) = above
-        .filter_map(|row| if let Row::Topic(readers) = row { Some(readers) } else { None })
-        .next()
-        .filter(|_| pane > 0)
+    let mut above = app.rows.iter().take(app.cursor().index + 1).rev();
+    if let Some(readers) =
+        above.find_map(|row| if let Row::Topic(readers) = row { Some(readers) } else { None }).filter(|_| pane > 0)
     {
         let topic = Overview::of(readers);
         canvas.rule(lines.end - pane, topic.name);

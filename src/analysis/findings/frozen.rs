@@ -21,8 +21,8 @@ pub fn examine(case: &Case) -> Option<Finding> {
         return Some(finding);
     }
     let verdicts: Vec<_> = match &case.detail.members[..] {
-        [] => judge(case, case.rows()).into_iter().collect(),
-        members => members.iter().filter_map(|member| judge(case, case.rows_of(member))).collect(),
+        [] => judge(case, &case.rows()).into_iter().collect(),
+        members => members.iter().filter_map(|member| judge(case, &case.rows_of(member))).collect(),
     };
     // Whatever froze first is the suspect.
     let first = verdicts.iter().min_by_key(|(Verdict::Stuck(row) | Verdict::Frozen(row))| case.still_since(row))?;
@@ -43,7 +43,7 @@ fn still_for(case: &Case, row: &PartitionRow) -> Duration {
     case.still_since(row).map_or(Duration::ZERO, |since| case.detail.seen - since)
 }
 
-fn judge<'a>(case: &Case, rows: impl Iterator<Item = &'a PartitionRow> + Clone) -> Option<Verdict<'a>> {
+fn judge<'a>(case: &Case, rows: &(impl Iterator<Item = &'a PartitionRow> + Clone)) -> Option<Verdict<'a>> {
     let frozen = || rows.clone().filter(|row| is_frozen(case, row));
     let first = frozen().min_by_key(|row| case.still_since(row))?;
     let began = case.still_since(first)? + case.rhythm_of(first).unwrap_or_default().min(case.patience(first) / 3);

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::case::median;
 use super::{Case, Finding, Kind, Severity};
-use crate::analysis::MemberRow;
 use crate::analysis::membership::Departure;
+use crate::analysis::{MemberRow, PartitionRow};
 use crate::observation::{GroupState, Protocol, Time, TopicName};
 use crate::text::{count, duration, list, plural, rough};
 
@@ -53,7 +53,7 @@ fn rebalance_stuck(case: &Case) -> Option<Finding> {
 }
 
 fn first_frozen<'a>(case: &Case<'a>, began: Time) -> Option<(&'a MemberRow, String)> {
-    let waiting = case.detail.members.iter().filter(|member| case.rows_of(member).any(|row| row.has_unread()));
+    let waiting = case.detail.members.iter().filter(|member| case.rows_of(member).any(PartitionRow::has_unread));
     let last_commits =
         waiting.filter_map(|member| Some((case.rows_of(member).map(|row| row.signs.committed_since).max()?, member)));
     let (stopped, member) = last_commits.min_by_key(|(stopped, _)| *stopped)?;
@@ -114,8 +114,8 @@ fn futile_rebalances(case: &Case) -> Option<Finding> {
     let recent: Vec<_> = gaps.rev().take_while(|gap| *gap <= LONGEST_TURN).collect();
     let period = median(recent.iter().copied())
         .filter(|period| recent.len() >= 2 && futile.back().is_some_and(|last| is_current(case, last.0, *period)))?;
-    let absent = futile.iter().rev().filter_map(|(_, absent)| absent.as_ref());
-    let member = absent.filter_map(|id| case.detail.members.iter().find(|row| row.member().id == *id)).next();
+    let mut absent = futile.iter().rev().filter_map(|(_, absent)| absent.as_ref());
+    let member = absent.find_map(|id| case.detail.members.iter().find(|row| row.member().id == *id));
     let blame = member.map_or(String::new(), |member| format!(" {} was seen to drop out.", member.name));
     let sentence =
         format!("{} rebalances have changed nothing, about one every {}.{blame}", recent.len() + 1, duration(period));
@@ -157,7 +157,7 @@ fn mixed(case: &Case) -> Option<Finding> {
 
 fn unowned(case: &Case) -> Option<Finding> {
     let rows = || case.rows().filter(|row| row.member.is_none() && (row.has_unread() || row.never_committed > 1));
-    let waiting = |row: &&crate::analysis::PartitionRow| {
+    let waiting = |row: &&PartitionRow| {
         case.now - row.signs.owned_since.max(case.group.membership.changed) >= case.limits.deploy_grace
             || case.is_old(row)
     };

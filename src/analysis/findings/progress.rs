@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Case, Finding, Kind, Severity, frozen, pace};
+use crate::analysis::log::Log;
 use crate::analysis::{CatchUp, PartitionRow, expiry};
 use crate::observation::{GroupState, Protocol, Time};
 use crate::text::{count, duration, rate, rough};
@@ -93,7 +94,7 @@ pub fn input_stopped(case: &Case) -> Option<Finding> {
     let logs = || topics().flat_map(|topic| &topic.logs);
     let last = logs()
         .filter(|_| case.is_consuming() && case.summary.in_rate == Some(0.0))
-        .filter_map(|log| log.last_input())
+        .filter_map(Log::last_input)
         .max()?;
     let silent = Some(case.now - last).filter(|silent| (SILENCE..SILENCE * 30).contains(silent))?;
     let input = |from: u32, to: u32| -> f64 {

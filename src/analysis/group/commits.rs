@@ -1,0 +1,151 @@
+//! A group's commits: taking them in, pairing them with ends, and telling of counters that jumped.
+
+use std::time::Duration;
+
+use super::{FIRST_LOOK, Group};
+use crate::analysis::World;
+use crate::analysis::events::{EventKind, Weight};
+use crate::analysis::track::Pending;
+use crate::observation::{BrokerId, MAX_PARTITIONS, Protocol, Time, TopicOffsets};
+use crate::text::{count, plural};
+
+/// A member that is shutting down can commit after its group has been seen Empty.
+const LAST_COMMIT: Duration = Duration::from_secs(10);
+/// Longer than the slowest polling pace: so long between readings, lagtop was not looking.
+const BLIND: Duration = Duration::from_secs(90);
+
+impl Group {
+    pub fn on_commits(
+        &mut self,
+        coordinator: BrokerId,
+        topics: &[TopicOffsets],
+        asked: Time,
+        answered: Time,
+        world: &mut World,
+    ) -> bool {
+        // Of two overlapping calls, either may have been served first.
+        if self.commits_read.is_some_and(|(_, last)| asked < last) {
+            return false;
+        }
+        self.coordinator = Some(coordinator).filter(|id| id.0 >= 0);
+        let after = self.commits_read.replace((asked, answered)).map(|(asked, _)| asked);
+        let gap = after.map_or(Duration::ZERO, |after| asked - after);
+        let recovered = self.failure.take().is_some() | std::mem::take(&mut self.was_blind);
+        if recovered && after.is_some() || gap > BLIND.max(self.reading_gap * 3) {
+            self.resumed = answered;
+        }
+        self.reading_gap = gap;
+        if self.awaits_ends {
+            self.pair(answered, world);
+        }
+        for offsets in topics {
+            let last = offsets.offsets.iter().map(|(partition, _)| *partition as usize + 1).max().unwrap_or(0);
+            self.read(&offsets.topic, world).grow(last.min(MAX_PARTITIONS as usize));
+        }
+        let (mut gone, mut moved) = (0, false);
+        for read in &mut self.reads {
+            let offsets =
+                topics.binary_search_by(|offsets| offsets.topic.cmp(&read.topic)).ok().map(|index| &topics[index]);
+            let mut offsets = offsets.into_iter().flat_map(|offsets| &offsets.offsets).peekable();
+            for (partition, track) in (0..).zip(&mut read.tracks) {
+                match offsets.next_if(|next| next.0 == partition).map(|next| next.1) {
+                    None => {
+                        gone += usize::from(track.committed.is_some());
+                        track.lose_commit();
+                    }
+                    // An older commit that still waits for its end keeps its place, or none might ever be paired.
+                    Some(offset) if track.committed != Some(offset) && track.pending.is_none() => {
+                        track.pending = Some(Box::new(Pending { offset, after, answered }));
+                        moved = true;
+                    }
+                    Some(_) => {}
+                }
+            }
+        }
+        if gone > 0 {
+            let summary =
+                format!("{} gone: expired, deleted, or hidden by a change of ACLs", plural(gone, "committed offset"));
+            self.journal.add(answered, EventKind::OffsetsGone, Weight::Line, summary);
+        }
+        if moved && after.is_some() && self.has_long_been_memberless(answered) {
+            self.memberless_moves += 1;
+        }
+        let was_waiting = self.awaits_ends;
+        self.awaits_ends |= moved;
+        self.settle_death(world) || !moved || was_waiting || recovered || after.is_none()
+    }
+
+    fn has_long_been_memberless(&self, now: Time) -> bool {
+        let (before, began) = self.membership.state_began;
+        // The listing that would show a member is a few seconds behind the commits that it makes.
+        let confirmed = self.protocol() != Some(&Protocol::Classic) && self.protocol() != Some(&Protocol::Consumer)
+            || now - self.membership.seen < LAST_COMMIT;
+        self.membership.description.is_some()
+            && self.membership.members().is_empty()
+            && confirmed
+            && (before.is_none() || now - began > LAST_COMMIT)
+    }
+
+    /// Pairs commits with ends, and says what happened to counters that jumped.
+    pub(super) fn pair(&mut self, now: Time, world: &World) {
+        let settled = self.membership.rebalancing_since().map_or(self.membership.last_rebalance.1, |_| Time::MAX);
+        let by_hand = self.memberless_moves == 1 && !self.is_self_assigned();
+        self.awaits_ends = false;
+        for read in &mut self.reads {
+            let topic = world.topics.get(&read.topic);
+            let (before, partitions) = (read.tracks.len(), topic.and_then(|topic| topic.partition_count).unwrap_or(0));
+            if partitions > before
+                && read.tracks.last().is_some_and(|track| track.edges.is_some())
+                && self.assessed.is_some()
+                && now - self.first_seen > FIRST_LOOK
+            {
+                let summary = format!("{} grew from {before} to {partitions} partitions", read.topic);
+                self.journal.add(now, EventKind::PartitionsAdded, Weight::Line, summary);
+            }
+            read.grow(partitions);
+            let (mut back, mut forward, mut skipped, mut resets) = (0, 0, 0, 0);
+            for (partition, track) in read.tracks.iter_mut().enumerate() {
+                let (edges, had_vanished) = (track.edges, track.has_lost_its_commit());
+                let replaced = track.pair(topic.and_then(|topic| topic.logs.get(partition)), settled);
+                self.awaits_ends |= track.pending.is_some();
+                let (Some((old_start, old_end)), Some((_, end))) = (edges, track.edges) else { continue };
+                if end < old_end {
+                    resets += 1;
+                    track.forget_pace();
+                }
+                let (Some(old), Some(new)) = (replaced, track.committed) else { continue };
+                back += old.saturating_sub(new);
+                forward += new.saturating_sub(old);
+                if (had_vanished || old < old_start) && new >= old_end {
+                    skipped += old_end.saturating_sub(old.max(old_start));
+                }
+            }
+            let topic = &read.topic;
+            let mut tell = |kind, summary| self.journal.add(now, kind, Weight::Line, summary);
+            if resets > 0 {
+                tell(
+                    EventKind::TopicReset,
+                    format!("{topic} was recreated or truncated: the end went back on {}", plural(resets, "partition")),
+                );
+            }
+            if back > 0 {
+                tell(
+                    EventKind::Rewind,
+                    format!("Commits on {topic} went back by {}; those records are read again", count(back)),
+                );
+            }
+            if skipped > 1 {
+                tell(
+                    EventKind::Skip,
+                    format!("Commits on {topic} jumped from a lost position to the end, past {}", count(skipped)),
+                );
+                self.skipped = Some((now, skipped));
+            } else if forward > 0 && by_hand {
+                tell(
+                    EventKind::Skip,
+                    format!("Commits on {topic} went forward by {} with no member: a reset?", count(forward)),
+                );
+            }
+        }
+    }
+}
