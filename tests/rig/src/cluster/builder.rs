@@ -43,6 +43,7 @@ pub struct ClusterBuilder {
     pub(super) tuning: Tuning,
     pub(super) listeners: Vec<Listener>,
     pub(super) format_arguments: Vec<String>,
+    pub(super) java_options: Vec<String>,
     settings: BTreeMap<String, String>,
 }
 
@@ -54,6 +55,7 @@ impl Default for ClusterBuilder {
             tuning: Tuning::Frugal,
             listeners: vec![Listener::new(DIRECT, "PLAINTEXT"), Listener::new(RELAYED, "PLAINTEXT")],
             format_arguments: Vec::new(),
+            java_options: Vec::new(),
             settings: BTreeMap::new(),
         }
     }
@@ -85,6 +87,12 @@ impl ClusterBuilder {
     /// Passes an argument to `kafka-storage format`, such as `--add-scram=...`.
     pub fn format_argument(mut self, argument: &str) -> Self {
         self.format_arguments.push(argument.into());
+        self
+    }
+
+    /// Passes an option to each broker's JVM, such as `-Dname=value`.
+    pub fn java_option(mut self, option: &str) -> Self {
+        self.java_options.push(option.into());
         self
     }
 

@@ -17,6 +17,7 @@ pub struct Node {
     pub id: i32,
     folder: PathBuf,
     ports: BTreeMap<String, Port>,
+    java_options: String,
     process: Mutex<Option<Process>>,
 }
 
@@ -28,7 +29,7 @@ impl Node {
         let votes = id <= if plan.nodes < 3 { 1 } else { 3 };
         let names = plan.listeners.iter().map(|listener| listener.name.as_str()).chain(votes.then_some(CONTROLLER));
         let ports = names.map(|name| (name.to_owned(), Port::reserve())).collect();
-        Self { id, folder, ports, process: Mutex::new(None) }
+        Self { id, folder, ports, java_options: plan.java_options.join(" "), process: Mutex::new(None) }
     }
 
     pub fn address(&self, listener: &str) -> SocketAddr {
@@ -72,6 +73,7 @@ impl Node {
         let mut broker = classpath.command("kafka.Kafka", tuning);
         broker
             .arg(self.properties())
+            .env("JDK_JAVA_OPTIONS", &self.java_options)
             .stdin(Stdio::null())
             .stdout(log.try_clone().expect("a second handle"))
             .stderr(log);
