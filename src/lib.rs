@@ -1,5 +1,6 @@
 //! lagtop, as a library for its own binary, tests and benchmarks. `docs/architecture.md` is the map.
 
+pub mod access;
 pub mod analysis;
 pub mod app;
 pub mod calendar;
@@ -7,6 +8,7 @@ pub mod cli;
 pub mod clock;
 pub mod collector;
 pub mod config;
+pub mod doctor;
 pub mod export;
 pub mod history;
 pub mod kafka;

@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "fail_on")]
     caught_up: bool,
     #[command(flatten)]
-    source: SourceArgs,
+    pub source: SourceArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -14,7 +14,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT", ignore_case = true, default_value = "text")]
     output: Format,
     #[command(flatten)]
-    source: SourceArgs,
+    pub source: SourceArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -1,7 +1,9 @@
 //! The command line. One file for each command; this wires the rest together.
 
 mod check;
+mod config;
 mod dashboard;
+mod doctor;
 mod events;
 mod offsets;
 mod record;
@@ -62,10 +64,28 @@ enum Command {
     Replay(dashboard::ReplayArgs),
     /// Draw one screen to a PNG, SVG or text file
     Shot(shot::Args),
+    /// Check each step of connecting and each permission, and say how to mend it
+    Doctor,
+    /// Print the settings in force and where each came from, with secrets masked
+    Config(config::Args),
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
     /// Print the man page
     Man,
+}
+
+impl Command {
+    fn reads_a_recording(&self) -> bool {
+        match self {
+            Self::Demo | Self::Replay(_) => true,
+            Self::Report(report::Args { source, .. })
+            | Self::Check(check::Args { source, .. })
+            | Self::Offsets(offsets::Args { source, .. })
+            | Self::Events(events::Args { source, .. })
+            | Self::Shot(shot::Args { source, .. }) => source.from.is_some(),
+            _ => false,
+        }
+    }
 }
 
 /// The command was put wrongly, as opposed to having failed.
@@ -121,7 +141,12 @@ fn tell(message: &str) {
 }
 
 fn run(Cli { command, record, flags }: Cli) -> anyhow::Result<u8> {
-    let settings = || Settings::resolve(&flags).map_err(|error| Usage(format!("{error:#}")));
+    let resolve = if command.as_ref().is_some_and(Command::reads_a_recording) {
+        Settings::for_recording
+    } else {
+        Settings::resolve
+    };
+    let settings = || resolve(&flags).map_err(|error| Usage(format!("{error:#}")));
     if record.is_some() && command.is_some() {
         return Err(Usage("--record goes after the command that it belongs to".into()).into());
     }
@@ -136,6 +161,8 @@ fn run(Cli { command, record, flags }: Cli) -> anyhow::Result<u8> {
         Some(Command::Serve(args)) => serve::run(&settings()?, &args),
         Some(Command::Record(args)) => record::run(&settings()?, &args),
         Some(Command::Shot(args)) => shot::run(&settings()?, &args),
+        Some(Command::Doctor) => doctor::run(&settings()?, flags.redact),
+        Some(Command::Config(args)) => config::run(&flags, &args),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "lagtop", &mut script);
@@ -145,11 +172,15 @@ fn run(Cli { command, record, flags }: Cli) -> anyhow::Result<u8> {
     }
 }
 
+/// librdkafka aborts now and then, and a core file would hold the credentials.
+fn forbid_core_files() {
+    use rustix::process::{Resource, Rlimit, setrlimit};
+    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+}
+
 /// The collector never returns: librdkafka's threads are still running, and would race the usual clean-up.
 fn collect() -> ! {
-    use rustix::process::{Resource, Rlimit, setrlimit};
-    // An abort is expected now and then, and a core file would hold the credentials.
-    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    forbid_core_files();
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         report(panic);

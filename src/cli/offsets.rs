@@ -12,7 +12,7 @@ use crate::report::csv;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    source: SourceArgs,
+    pub source: SourceArgs,
 }
 
 pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<u8> {

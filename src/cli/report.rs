@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(long)]
     partitions: bool,
     #[command(flatten)]
-    source: SourceArgs,
+    pub source: SourceArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "80x24", value_parser = size)]
     size: (u16, u16),
     #[command(flatten)]
-    source: SourceArgs,
+    pub source: SourceArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -9,13 +9,32 @@ use regex::Regex;
 use super::ThemeName;
 
 #[derive(Default, Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch on the command line")]
 pub struct Flags {
     /// Brokers to start from [default: localhost:9092]
     #[arg(short, long = "bootstrap-server", value_name = "HOST:PORT,...", global = true, help_heading = "Connection")]
     pub bootstrap: Option<String>,
+    /// Client properties: the file that Kafka's own tools, librdkafka or kcat take
+    #[arg(long, value_name = "FILE", global = true, help_heading = "Connection")]
+    pub command_config: Option<String>,
     /// One client property; repeat for more
     #[arg(short = 'X', value_name = "KEY=VALUE", global = true, help_heading = "Connection")]
     pub properties: Vec<String>,
+    /// A named cluster from the configuration file
+    #[arg(short, long, value_name = "NAME", global = true, help_heading = "Connection")]
+    pub cluster: Option<String>,
+    /// The configuration file [default: ~/.config/lagtop/lagtop.toml]
+    #[arg(long, value_name = "FILE", global = true, help_heading = "Connection")]
+    pub config: Option<String>,
+    /// Reach the broker that advertises one address at another; repeat for more
+    #[arg(long, value_name = "HOST:PORT=HOST:PORT", global = true, help_heading = "Connection")]
+    pub map: Vec<String>,
+    /// Reach every broker through this proxy, such as that of ssh -D
+    #[arg(long, value_name = "HOST:PORT", global = true, help_heading = "Connection")]
+    pub socks5: Option<String>,
+    /// A shell command that prints an OAUTHBEARER token
+    #[arg(long, value_name = "COMMAND", global = true, help_heading = "Connection")]
+    pub token_command: Option<String>,
     /// How long to wait for a broker [default: 10s]
     #[arg(long, value_name = "DURATION", value_parser = span, global = true, help_heading = "Connection")]
     pub timeout: Option<Duration>,
@@ -64,6 +83,6 @@ pub struct Flags {
 pub fn span(text: &str) -> Result<Duration, String> {
     let span =
         humantime::parse_duration(text.trim()).map_err(|error| format!("{error}; write it like 500ms, 10s or 7d"))?;
-    let sensible = Duration::from_millis(50)..=Duration::from_secs(100 * 365 * 86_400);
+    let sensible = Duration::from_millis(50)..=Duration::from_hours(100 * 365 * 24);
     if sensible.contains(&span) { Ok(span) } else { Err("it must be between 50ms and 100 years".into()) }
 }

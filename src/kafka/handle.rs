@@ -1,18 +1,23 @@
 //! The one kind of librdkafka handle on which the admin calls are safe and silent.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
+use rdkafka::metadata::MetadataBroker;
 
 use super::context::Context;
 use super::native::Replies;
-use super::{Result, cause, native};
-use crate::config::Connection;
+use super::{Result, cause, hooks, native};
+use crate::access::{Bearer, Connection, Environment, Token};
 use crate::observation::{BrokerId, Cause, ConnectFault, Name, TopicName};
+
+/// A token is due by the wall clock, which runs on while a laptop sleeps, so it is looked at often.
+const TOKEN_CHECK: Duration = Duration::from_secs(1);
+const LONGEST_TOKEN_PAUSE: Duration = Duration::from_secs(30);
 
 pub type Client = BaseConsumer<Context>;
 
@@ -20,7 +25,6 @@ pub struct Handle {
     pub(super) client: &'static Client,
     pub(super) replies: &'static Replies,
     pub(super) timeout: Duration,
-    bootstrap: Name,
 }
 
 #[derive(Debug, Default)]
@@ -43,31 +47,23 @@ impl Handle {
             client.poll(Duration::from_millis(1));
         }
         connect(client, connection);
-        let bootstrap = connection.bootstrap.join(",").as_str().into();
-        Ok(Box::leak(Box::new(Self {
-            client,
-            replies: Replies::serve(client),
-            timeout: connection.timeout,
-            bootstrap,
-        })))
+        Ok(Box::leak(Box::new(Self { client, replies: Replies::serve(client), timeout: connection.timeout })))
     }
 
-    /// One topic, or all. Blocks.
+    /// One topic, or all. Blocks, but before the first answer only until it is plain that none will come.
     pub fn metadata(&self, topic: Option<&str>, timeout: Duration) -> Result<Metadata> {
-        metadata(self.client, topic, timeout)
+        let (client, topic) = (self.client, topic.map(str::to_owned));
+        client.context().faults.attempt(move || metadata(client, topic.as_deref(), timeout))
     }
 
-    /// The latest fault of any connection, if there has been one since this was last asked.
+    /// Why the cluster as a whole cannot be reached, once that is certain.
     pub fn explain_failure(&self, _: &Connection) -> Option<Cause> {
-        self.client.context().take_fault(None)
+        self.client.context().faults.verdict()
     }
 
     /// Why `broker`, or the cluster as a whole, gave no answer.
     pub fn explain_silence(&self, broker: Option<BrokerId>) -> Cause {
-        self.client.context().take_fault(broker).unwrap_or_else(|| match broker {
-            Some(_) => Cause::TimedOut,
-            None => Cause::Connect { address: self.bootstrap.clone(), fault: ConnectFault::Silent, detail: "".into() },
-        })
+        self.client.context().faults.explain(broker)
     }
 }
 
@@ -90,22 +86,56 @@ pub(super) fn create(connection: &Connection, own: &[(&str, &str)]) -> Result<&'
         ("enable.metrics.push", "false"),
         ("log.connection.close", "true"),
     ];
-    for (key, value) in defaults.into_iter().chain(connection.properties()).chain(forced).chain(own.iter().copied()) {
+    let (given, _trust_file) = connection.properties().map_err(|error| unusable(connection, &format!("{error:#}")))?;
+    let given = given.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    for (key, value) in defaults.into_iter().chain(given).chain(forced).chain(own.iter().copied()) {
         config.set(key, value);
     }
-    config.set_log_level(RDKafkaLogLevel::Info);
-    let client = config.create_with_context(Context::default()).map_err(|error| refused(connection, &error))?;
+    config.set_log_level(if config.get("debug").is_some() { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Info });
+    let client = config.create_with_context(Context::new(connection)).map_err(|error| refused(connection, &error))?;
     Ok(Box::leak(Box::new(client)))
 }
 
 pub(super) fn connect(client: &'static Client, connection: &Connection) {
+    hooks::install_route(client);
+    if let Some(bearer) = client.context().connection.bearer() {
+        thread::spawn(move || supply_tokens(client, bearer));
+    }
     native::add_brokers(client, &connection.bootstrap.join(","));
-    // Tokens and the causes of errors arrive only through `poll`.
+    // The causes of errors arrive only through `poll`.
     thread::spawn(|| {
         loop {
-            client.poll(Duration::from_secs(60));
+            client.poll(Duration::from_mins(1));
         }
     });
+}
+
+/// rdkafka's own callback for this cannot pass SASL extensions, and waits 10 s after a failure.
+fn supply_tokens(client: &Client, bearer: &Bearer) {
+    let (environment, faults) = (Environment::current(), &client.context().faults);
+    let (mut current, mut pause) = (None::<Token>, TOKEN_CHECK);
+    loop {
+        let renewed = bearer.token(&environment).and_then(|token| {
+            if current.as_ref().is_none_or(|current| current.expires != token.expires) {
+                hooks::set_token(client, &token, &bearer.extensions)?;
+            }
+            Ok(token)
+        });
+        match renewed {
+            Ok(token) => {
+                faults.set_token_fault(None);
+                (current, pause) = (Some(token), TOKEN_CHECK);
+            }
+            Err(error) => {
+                tracing::warn!("no new token: {error:#}");
+                if current.as_ref().is_none_or(|current| current.expires <= SystemTime::now() + pause * 2) {
+                    faults.set_token_fault(Some(format!("{error:#}")));
+                }
+                pause = (pause * 2).min(LONGEST_TOKEN_PAUSE);
+            }
+        }
+        thread::sleep(pause);
+    }
 }
 
 fn refused(connection: &Connection, error: &KafkaError) -> Cause {
@@ -114,8 +144,12 @@ fn refused(connection: &Connection, error: &KafkaError) -> Cause {
         KafkaError::ClientConfig(_, _, key, _) => format!("{key} is not a property, or does not take that value"),
         other => other.to_string(),
     };
+    unusable(connection, &detail)
+}
+
+fn unusable(connection: &Connection, detail: &str) -> Cause {
     let address = connection.bootstrap.join(",").as_str().into();
-    Cause::Connect { address, fault: ConnectFault::Settings, detail: detail.as_str().into() }
+    Cause::Connect { address, fault: ConnectFault::Settings, detail: detail.into() }
 }
 
 pub(super) fn metadata(client: &Client, topic: Option<&str>, timeout: Duration) -> Result<Metadata> {
@@ -125,6 +159,8 @@ pub(super) fn metadata(client: &Client, topic: Option<&str>, timeout: Duration) 
     let found = client
         .fetch_metadata(topic, timeout)
         .map_err(|error| error.rdkafka_error_code().map_or(Cause::TimedOut, cause))?;
+    let advertised = |broker: &MetadataBroker| (BrokerId(broker.id()), format!("{}:{}", broker.host(), broker.port()));
+    client.context().faults.reached(found.orig_broker_name(), found.brokers().iter().map(advertised));
     let mut brokers: Vec<_> = found.brokers().iter().map(|broker| BrokerId(broker.id())).collect();
     brokers.sort();
     let topics = found.topics().iter().map(|topic| {

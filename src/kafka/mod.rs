@@ -2,7 +2,10 @@
 
 mod admin;
 mod context;
+mod diagnosis;
+mod faults;
 mod handle;
+mod hooks;
 mod member_bytes;
 mod native;
 pub mod offsets_topic;

@@ -143,11 +143,11 @@ impl Handle {
         R: FnOnce(*mut rd::rd_kafka_event_t) -> Result<T> + Send + 'static,
     {
         let (answer, answered) = oneshot::channel();
+        let answer = self.client.context().faults.watch(broker, answer);
         let waiter: Waiter = Box::new(move |event| {
             // SAFETY: `deliver_next` keeps the event alive during this call.
             let result = check(unsafe { rd::rd_kafka_event_error(event) }).and_then(|()| read(event));
-            // Nobody waits for the answer once its poller has stopped.
-            let _ = answer.send(result);
+            answer(result);
         });
         let ticket = self.replies.next_ticket.fetch_add(1, Ordering::Relaxed);
         self.replies.waiting.lock().unwrap_or_else(PoisonError::into_inner).insert(ticket, waiter);

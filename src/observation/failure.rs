@@ -61,7 +61,22 @@ pub enum ConnectFault {
     /// The client's own settings were refused before any connection was tried.
     Settings,
     Other,
+    /// The address in the detail answered, and gave this one for a broker that has never been heard from.
+    Advertised(BrokerId, Obstacle),
+    SaslNotSpoken,
+    HungUp,
+    NotKafka,
+    Kerberos,
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Obstacle {
+    Refused,
+    UnknownHost,
+    NoRoute,
+}
+
+const USE_A_TUNNEL: &str = "If that broker is up, fix its advertised.listeners, or reach it with --map or --socks5.";
 
 impl ConnectFault {
     fn words(self) -> (&'static str, &'static str) {
@@ -71,7 +86,7 @@ impl ConnectFault {
             Self::Silent => ("no answer", "Check firewalls and routes, or raise --timeout."),
             Self::Credentials => ("wrong user name or password", "Check the credentials in your client properties."),
             Self::Mechanism => ("the SASL mechanism is not enabled", "Set sasl.mechanism to one that the broker has."),
-            Self::Token => ("no token was accepted", "Check the token's source, its audience and its expiry."),
+            Self::Token => ("it got no valid token", "Check the token's source, its audience and its expiry."),
             Self::UnknownCa => ("its certificate is from an unknown CA", "Give that CA in ssl.truststore.location."),
             Self::WrongHostName => {
                 ("its certificate is for another host name", "Connect by a name that is in the certificate.")
@@ -80,9 +95,7 @@ impl ConnectFault {
             Self::ClientCertificate => {
                 ("it wants a client certificate that it trusts", "Give one in ssl.keystore.location.")
             }
-            Self::TlsExpected => {
-                ("it hung up at once, and probably expects TLS", "Set security.protocol to SSL or SASL_SSL.")
-            }
+            Self::TlsExpected => ("it expects TLS", "Set security.protocol to SSL or SASL_SSL."),
             Self::TlsNotSpoken => {
                 ("it does not speak TLS on this port", "Set security.protocol to PLAINTEXT or SASL_PLAINTEXT.")
             }
@@ -93,6 +106,13 @@ impl ConnectFault {
             Self::Proxy => ("the SOCKS5 proxy did not connect", "Check that the tunnel is up."),
             Self::Settings => ("the client settings were refused", "Check your client properties."),
             Self::Other => ("the connection failed", "Run with --log FILE for the details."),
+            Self::Advertised(_, Obstacle::Refused) => (Self::Refused.words().0, USE_A_TUNNEL),
+            Self::Advertised(_, Obstacle::UnknownHost) => (Self::UnknownHost.words().0, USE_A_TUNNEL),
+            Self::Advertised(_, Obstacle::NoRoute) => (Self::Silent.words().0, USE_A_TUNNEL),
+            Self::SaslNotSpoken => ("it takes no SASL on this port", "Set security.protocol to PLAINTEXT or SSL."),
+            Self::HungUp => ("it hung up without a word", "If this is a tunnel or a balancer, check its far end."),
+            Self::NotKafka => ("what answers there is not Kafka", "Check the port."),
+            Self::Kerberos => ("the Kerberos login failed", "Check your ticket with klist, and the service name."),
         }
     }
 }
@@ -129,7 +149,7 @@ impl Failure {
     pub fn advice(&self) -> Option<&'static str> {
         match (&self.subject, &self.cause) {
             (Subject::Broker(_), Cause::Connect { fault: ConnectFault::Refused | ConnectFault::UnknownHost, .. }) => {
-                Some("If that broker is up, fix its advertised.listeners, or reach it with --map or --socks5.")
+                Some(USE_A_TUNNEL)
             }
             (_, Cause::Connect { fault, .. }) => Some(fault.words().1),
             (_, Cause::Denied) => Some("`lagtop doctor` prints the kafka-acls line that grants it."),
@@ -142,6 +162,10 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let subject = &self.subject;
         match (subject, &self.cause) {
+            (_, Cause::Connect { address, fault: fault @ ConnectFault::Advertised(broker, _), detail }) => {
+                let reached = if detail.is_empty() { "the cluster" } else { detail };
+                write!(f, "reached {reached}, but {broker} advertises {address}: {}", fault.words().0)
+            }
             (_, Cause::Connect { address, fault, detail }) => {
                 match subject {
                     Subject::Broker(_) => write!(f, "reached the cluster, but {subject} advertises {address}")?,

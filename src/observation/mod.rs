@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use failure::{Cause, ConnectFault, Failure, Subject};
+pub use failure::{Cause, ConnectFault, Failure, Obstacle, Subject};
 pub use group::{Assignment, CommitTime, CommitTimes, Description, GroupState, Listed, Member, Protocol};
 pub use names::{BrokerId, GroupId, MemberId, Name, TopicName, TopicPartition};
 pub use redact::Aliases;

@@ -1,0 +1,249 @@
+//! What is wrong with each connection of one client.
+//!
+//! librdkafka lets a call to a broker that it cannot reach run until its time-out. Until the cluster or a broker has
+//! answered once, such calls are ended here as soon as the reason is known, so that a wrong setting is named at once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
+
+use tokio::sync::oneshot;
+
+use super::Result;
+use super::diagnosis::connection_name;
+use crate::access::Address;
+use crate::observation::{BrokerId, Cause, ConnectFault, Obstacle};
+
+type GiveUp = Box<dyn FnOnce() + Send>;
+
+pub struct Faults {
+    bootstrap: Vec<String>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The latest of each connection, oldest first.
+    faults: Vec<Fault>,
+    /// Why there is no valid token.
+    token: Option<String>,
+    /// By the address that the proxy was asked for.
+    proxy: BTreeMap<String, String>,
+    /// The address that first gave metadata.
+    reached: Option<String>,
+    advertised: BTreeMap<BrokerId, String>,
+    heard_from: BTreeSet<BrokerId>,
+    /// Calls to brokers that have not been heard from, or to the cluster before it was reached.
+    waiting: BTreeMap<Option<BrokerId>, BTreeMap<u64, GiveUp>>,
+    calls: u64,
+    attempts_running: usize,
+}
+
+struct Fault {
+    broker: Option<BrokerId>,
+    address: String,
+    kind: ConnectFault,
+    detail: String,
+    /// It came after the latest metadata, so it may be why there is no more.
+    recent: bool,
+    /// A call has been ended for it. The next is left to run, or the broker's return would never be seen.
+    ended_a_call: bool,
+}
+
+impl Faults {
+    pub fn new(bootstrap: &[String]) -> Self {
+        Self { bootstrap: bootstrap.to_vec(), state: Mutex::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn record(&self, broker: Option<BrokerId>, address: &Address, kind: ConnectFault, detail: String) {
+        let (mut state, address) = (self.state(), address.to_string());
+        state.faults.retain(|fault| fault.broker != broker || broker.is_none() && fault.address != address);
+        state.faults.push(Fault { broker, address, kind, detail, recent: true, ended_a_call: false });
+        self.end_hopeless_calls(&mut state, broker);
+    }
+
+    pub fn set_token_fault(&self, detail: Option<String>) {
+        let mut state = self.state();
+        state.token = detail;
+        self.end_hopeless_calls(&mut state, None);
+    }
+
+    pub fn set_proxy_fault(&self, address: &Address, detail: Option<String>) {
+        match detail {
+            Some(detail) => self.state().proxy.insert(address.to_string(), detail),
+            None => self.state().proxy.remove(&address.to_string()),
+        };
+    }
+
+    pub fn proxy_fault(&self, address: &Address) -> Option<String> {
+        self.state().proxy.get(&address.to_string()).cloned()
+    }
+
+    /// Notes that the connection which librdkafka calls `name` gave metadata.
+    pub fn reached(&self, name: &str, advertised: impl Iterator<Item = (BrokerId, String)>) {
+        let mut state = self.state();
+        let (broker, address) = connection_name(name).map(|(broker, address)| (broker, address.to_string())).unzip();
+        state.reached.get_or_insert(address.unwrap_or_default());
+        state.advertised = advertised.collect();
+        state.waiting.remove(&None);
+        state.faults.retain(|fault| fault.broker.is_some() && Some(fault.broker) != broker);
+        state.faults.iter_mut().for_each(|fault| fault.recent = false);
+    }
+
+    pub fn has_been_reached(&self) -> bool {
+        self.state().reached.is_some()
+    }
+
+    /// Runs a blocking call to any broker. If it is given up, it runs on, and may yet reach the cluster.
+    pub fn attempt<T: Send + 'static>(
+        self: &Arc<Self>,
+        call: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mut state = self.state();
+        if state.reached.is_some() {
+            drop(state);
+            return call();
+        }
+        if state.attempts_running > 0 && self.shut_out(&state) {
+            return Err(Cause::TimedOut);
+        }
+        let (done, outcome) = mpsc::channel();
+        let (faults, given_up) = (self.clone(), done.clone());
+        // Only the first of the two results is waited for.
+        let ticket = state.wait(None, Box::new(move || drop(given_up.send(Err(Cause::TimedOut)))));
+        state.attempts_running += 1;
+        thread::spawn(move || {
+            drop(done.send(call()));
+            let mut state = faults.state();
+            state.attempts_running -= 1;
+            state.stop_waiting(None, ticket);
+        });
+        self.end_hopeless_calls(&mut state, None);
+        drop(state);
+        outcome.recv().unwrap_or(Err(Cause::TimedOut))
+    }
+
+    /// Returns the function that answers a call to `broker`, unless the call has been given up by then.
+    pub fn watch<T: Send + 'static>(
+        self: &Arc<Self>,
+        broker: Option<BrokerId>,
+        answer: oneshot::Sender<Result<T>>,
+    ) -> impl FnOnce(Result<T>) + Send + use<T> {
+        let answer = Arc::new(Mutex::new(Some(answer)));
+        let send = move |result| {
+            let answer = answer.lock().unwrap_or_else(PoisonError::into_inner).take();
+            // Nobody waits for the answer once its poller has stopped.
+            drop(answer.map(|answer| answer.send(result)));
+        };
+        let (mut state, mut ticket) = (self.state(), None);
+        if broker.is_some_and(|broker| !state.heard_from.contains(&broker)) {
+            let send = send.clone();
+            ticket = Some(state.wait(broker, Box::new(move || send(Err(Cause::TimedOut)))));
+            self.end_hopeless_calls(&mut state, broker);
+        }
+        let faults = self.clone();
+        move |result| {
+            let mut state = faults.state();
+            if let Some(ticket) = ticket {
+                state.stop_waiting(broker, ticket);
+            }
+            if let Some(broker) = broker.filter(|_| !matches!(result, Err(Cause::TimedOut))) {
+                state.heard_from.insert(broker);
+                state.faults.retain(|fault| fault.broker != Some(broker));
+            }
+            drop(state);
+            send(result);
+        }
+    }
+
+    fn end_hopeless_calls(&self, state: &mut State, broker: Option<BrokerId>) {
+        if state.waiting.get(&broker).is_none_or(BTreeMap::is_empty) {
+            return;
+        }
+        let hopeless = match state.faults.iter_mut().find(|fault| broker.is_some() && fault.broker == broker) {
+            Some(fault) => !std::mem::replace(&mut fault.ended_a_call, true),
+            None => broker.is_none() && self.shut_out(state),
+        };
+        if hopeless {
+            state.waiting.remove(&broker).into_iter().flat_map(BTreeMap::into_values).for_each(|give_up| give_up());
+        }
+    }
+
+    /// Whether there is no token, or every way into the cluster has failed.
+    fn shut_out(&self, state: &State) -> bool {
+        let failed = state.faults.iter().filter(|fault| fault.broker.is_none()).count();
+        state.token.is_some() || failed >= self.bootstrap.len()
+    }
+
+    /// Why no metadata comes, unless some bootstrap address may yet answer.
+    pub fn verdict(&self) -> Option<Cause> {
+        let state = self.state();
+        let past_bootstrap = state.reached.is_some() || state.faults.iter().any(|fault| fault.broker.is_some());
+        (past_bootstrap || self.shut_out(&state)).then(|| self.cluster_fault(&state)).flatten()
+    }
+
+    /// The best that is known about why `broker`, or the cluster, gave no answer.
+    pub fn explain(&self, broker: Option<BrokerId>) -> Cause {
+        let state = self.state();
+        let Some(id) = broker else {
+            let silence = || connect(&self.bootstrap.join(","), ConnectFault::Silent, "");
+            return self.cluster_fault(&state).unwrap_or_else(silence);
+        };
+        let own = state.faults.iter().find(|fault| fault.broker == broker).map(|fault| self.cause(&state, fault));
+        let never_heard = || {
+            let address = state.advertised.get(&id).filter(|_| state.heard_from.is_empty())?;
+            Some(connect(address, ConnectFault::Advertised(id, Obstacle::NoRoute), state.reached.as_deref()?))
+        };
+        self.token_fault(&state).or(own).or_else(never_heard).unwrap_or(Cause::TimedOut)
+    }
+
+    fn token_fault(&self, state: &State) -> Option<Cause> {
+        Some(connect(&self.bootstrap.join(","), ConnectFault::Token, state.token.as_deref()?))
+    }
+
+    fn cluster_fault(&self, state: &State) -> Option<Cause> {
+        // An address that got as far as a handshake has more to tell than one that is down.
+        let down = [ConnectFault::Refused, ConnectFault::UnknownHost, ConnectFault::Silent];
+        let telling = |fault: &&Fault| (!down.contains(&fault.kind), fault.broker.is_some());
+        let fault = state.faults.iter().filter(|fault| fault.recent).max_by_key(telling);
+        self.token_fault(state).or_else(|| Some(self.cause(state, fault?)))
+    }
+
+    fn cause(&self, state: &State, fault: &Fault) -> Cause {
+        let obstacle = match fault.kind {
+            ConnectFault::Refused => Some(Obstacle::Refused),
+            ConnectFault::UnknownHost => Some(Obstacle::UnknownHost),
+            ConnectFault::Silent => Some(Obstacle::NoRoute),
+            _ => None,
+        };
+        // A detail says that the address is mapped, and then the tunnel is at fault.
+        let stranger = fault.broker.filter(|broker| !state.heard_from.contains(broker) && fault.detail.is_empty());
+        match stranger.zip(obstacle) {
+            Some((broker, obstacle)) => {
+                let reached = state.reached.clone().unwrap_or_else(|| self.bootstrap.join(","));
+                connect(&fault.address, ConnectFault::Advertised(broker, obstacle), &reached)
+            }
+            None => connect(&fault.address, fault.kind, &fault.detail),
+        }
+    }
+}
+
+impl State {
+    fn wait(&mut self, broker: Option<BrokerId>, give_up: GiveUp) -> u64 {
+        self.calls += 1;
+        self.waiting.entry(broker).or_default().insert(self.calls, give_up);
+        self.calls
+    }
+
+    fn stop_waiting(&mut self, broker: Option<BrokerId>, ticket: u64) {
+        self.waiting.entry(broker).or_default().remove(&ticket);
+    }
+}
+
+fn connect(address: &str, fault: ConnectFault, detail: &str) -> Cause {
+    Cause::Connect { address: address.into(), fault, detail: detail.into() }
+}
