@@ -7,13 +7,13 @@ use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
-use rdkafka::metadata::MetadataBroker;
 
 use super::context::Context;
+use super::metadata::{self, Metadata};
 use super::native::Replies;
-use super::{Result, cause, hooks, native};
+use super::{Result, hooks, native};
 use crate::access::{Bearer, Connection, Environment, Token};
-use crate::observation::{BrokerId, Cause, ConnectFault, Name, TopicName};
+use crate::observation::{BrokerId, Cause, ConnectFault};
 
 /// A token is due by the wall clock, which runs on while a laptop sleeps, so it is looked at often.
 const TOKEN_CHECK: Duration = Duration::from_secs(1);
@@ -25,14 +25,6 @@ pub struct Handle {
     pub(super) client: &'static Client,
     pub(super) replies: &'static Replies,
     pub(super) timeout: Duration,
-}
-
-#[derive(Debug, Default)]
-pub struct Metadata {
-    pub cluster_id: Option<Name>,
-    pub brokers: Vec<BrokerId>,
-    /// Each partition's leader.
-    pub topics: Vec<(TopicName, Result<Vec<Option<BrokerId>>>)>,
 }
 
 impl Handle {
@@ -53,7 +45,7 @@ impl Handle {
     /// One topic, or all. Blocks, but before the first answer only until it is plain that none will come.
     pub fn metadata(&self, topic: Option<&str>, timeout: Duration) -> Result<Metadata> {
         let (client, topic) = (self.client, topic.map(str::to_owned));
-        client.context().faults.attempt(move || metadata(client, topic.as_deref(), timeout))
+        client.context().faults.attempt(move || metadata::fetch(client, topic.as_deref(), timeout))
     }
 
     /// Why the cluster as a whole cannot be reached, once that is certain.
@@ -150,29 +142,4 @@ fn refused(connection: &Connection, error: &KafkaError) -> Cause {
 fn unusable(connection: &Connection, detail: &str) -> Cause {
     let address = connection.bootstrap.join(",").as_str().into();
     Cause::Connect { address, fault: ConnectFault::Settings, detail: detail.into() }
-}
-
-pub(super) fn metadata(client: &Client, topic: Option<&str>, timeout: Duration) -> Result<Metadata> {
-    if topic.is_some_and(|name| name.is_empty() || name.len() > 249 || name.contains('\0')) {
-        return Err(Cause::UnknownTopic);
-    }
-    let found = client
-        .fetch_metadata(topic, timeout)
-        .map_err(|error| error.rdkafka_error_code().map_or(Cause::TimedOut, cause))?;
-    let advertised = |broker: &MetadataBroker| (BrokerId(broker.id()), format!("{}:{}", broker.host(), broker.port()));
-    client.context().faults.reached(found.orig_broker_name(), found.brokers().iter().map(advertised));
-    let mut brokers: Vec<_> = found.brokers().iter().map(|broker| BrokerId(broker.id())).collect();
-    brokers.sort();
-    let topics = found.topics().iter().map(|topic| {
-        let mut leaders = vec![None; topic.partitions().len()];
-        for partition in topic.partitions() {
-            if let Some(leader) = super::partition(partition.id()).and_then(|id| leaders.get_mut(id as usize)) {
-                *leader = Some(BrokerId(partition.leader())).filter(|id| brokers.contains(id));
-            }
-        }
-        (topic.name().into(), topic.error().map_or(Ok(leaders), |error| Err(cause(error.into()))))
-    });
-    let topics = topics.collect();
-    let cluster_id = client.client().fetch_cluster_id(Duration::ZERO).map(|id| id.as_str().into());
-    Ok(Metadata { cluster_id, brokers, topics })
 }

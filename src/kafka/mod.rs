@@ -7,6 +7,7 @@ mod faults;
 mod handle;
 mod hooks;
 mod member_bytes;
+mod metadata;
 mod native;
 pub mod offsets_topic;
 mod reader;
@@ -14,7 +15,8 @@ mod reader;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 pub use admin::{ConfigResource, Configs, Found, RosterEntry};
-pub use handle::{Handle, Metadata};
+pub use handle::Handle;
+pub use metadata::Metadata;
 pub use reader::Reader;
 
 use crate::observation::{Cause, MAX_PARTITIONS, Offset, Partition};

@@ -9,7 +9,7 @@ use rdkafka::bindings as rd;
 
 use super::handle::{self, Client};
 use super::native::{Owned, c_string, check, items, raw};
-use super::{Result, offsets_topic};
+use super::{Result, metadata, offsets_topic};
 use crate::config::Connection;
 use crate::observation::{Cause, Offset, Partition};
 
@@ -37,7 +37,7 @@ impl Reader {
 
     /// Blocks.
     pub fn partition_count(&self) -> Result<u32> {
-        let topics = handle::metadata(self.client, Some(offsets_topic::NAME), self.timeout)?.topics;
+        let topics = metadata::fetch(self.client, Some(offsets_topic::NAME), self.timeout)?.topics;
         Ok(topics.into_iter().next().ok_or(Cause::UnknownTopic)?.1?.len() as u32)
     }
 

@@ -1,8 +1,6 @@
 //! Users who may see only a part of the cluster.
 
-use std::collections::BTreeMap;
-
-use rig::{Acl, Member, Operation, PASSWORD, PATIENCE, Process, Resource, api};
+use rig::{Acl, Member, Operation, PASSWORD, PATIENCE, Process, Relay, Resource, api};
 
 use crate::support::{GROUP, Home, KAFKA, LAG, address, plain_login, tap};
 
@@ -12,6 +10,24 @@ fn as_user(user: &str) -> (Home, String) {
     let properties = format!("bootstrap.servers={}\nsecurity.protocol=SASL_PLAINTEXT\n{login}", address("SASL"));
     let flag = format!("--command-config={}", home.write("client.properties", &properties));
     (home, flag)
+}
+
+/// Looks at the requests that a user with only Describe is denied. Each of `clients` starts by asking for
+/// `__consumer_offsets`, and librdkafka may send that again as it leaves its bootstrap connection.
+#[track_caller]
+fn assert_no_denial_repeats(relay: &Relay, clients: usize) {
+    let requests = relay.requests();
+    let of_kind = |key| requests.iter().filter(move |request| request.api_key == key).map(|request| &request.body);
+    let settings: Vec<_> = of_kind(api::DESCRIBE_CONFIGS).collect();
+    let offsets_topic =
+        of_kind(api::METADATA).filter(|body| String::from_utf8_lossy(body).contains("__consumer_offsets"));
+
+    assert!(
+        matches!(settings[..], [first, second] if first != second),
+        "one for the topic, one for the broker: {settings:?}"
+    );
+    assert!(offsets_topic.count() <= 2 * clients);
+    assert_eq!(of_kind(api::FETCH).chain(of_kind(api::FIND_COORDINATOR)).count(), 0);
 }
 
 #[test]
@@ -38,15 +54,21 @@ fn describe_on_a_prefix_gives_lag_members_and_findings_and_no_denial_repeats() {
     assert_eq!(workers["findings"][0]["kind"], "unowned-partitions", "{workers}");
     assert_eq!(run.group("team.stopped")["expiry"]["retention_assumed"], true);
 
-    let mut denied = BTreeMap::new();
-    for request in relay.requests() {
-        let names_offsets_topic = request.body.windows(18).any(|bytes| bytes == b"__consumer_offsets");
-        if names_offsets_topic || [api::DESCRIBE_CONFIGS, api::FETCH, api::FIND_COORDINATOR].contains(&request.api_key)
-        {
-            *denied.entry((request.api_key, String::from_utf8_lossy(&request.body).into_owned())).or_insert(0) += 1;
-        }
-    }
-    assert!(denied.len() >= 2 && denied.values().all(|times| *times == 1), "{denied:?}");
+    assert_no_denial_repeats(&relay, 1);
+}
+
+#[test]
+fn a_named_group_needs_no_more_and_is_as_quiet() {
+    let wire = KAFKA.wire();
+    wire.add_acl(Acl::allow("owner", Operation::Describe, Resource::Group("own")));
+    wire.add_acl(Acl::allow("owner", Operation::Describe, Resource::Topic("orders")));
+    wire.commit("own", "orders", [30]);
+    let ((home, file), (relay, mapping)) = (as_user("owner"), tap("SASL"));
+
+    let run = home.report(&[&file, &mapping, "-g", "own", "--for", "40s"]);
+
+    assert_eq!((run.code, &run.group("own")["lag"]), (Some(0), &50.into()));
+    assert_no_denial_repeats(&relay, 2);
 }
 
 #[test]

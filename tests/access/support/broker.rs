@@ -19,7 +19,7 @@ pub static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
     let plain = format!(r#"{SECURITY}.plain.PlainLoginModule required user_viewer="{PASSWORD}";"#);
     let scram = format!("{SECURITY}.scram.ScramLoginModule required;");
     let mut plan = Cluster::builder()
-        .acls(&["viewer", "tenant", "auditor", "newcomer"])
+        .acls(&["viewer", "tenant", "owner", "auditor", "newcomer"])
         .setting("super.users", "User:ANONYMOUS;User:viewer;User:CN=viewer,O=tests")
         .setting("ssl.keystore.type", "PEM")
         .setting("ssl.keystore.location", &PKI.path("broker.pem"))

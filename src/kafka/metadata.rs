@@ -1,0 +1,75 @@
+//! Brokers and leaders.
+//!
+//! rdkafka's own call for one topic leaves a topic object in the client for good. librdkafka then asks for that topic
+//! every second while it is denied or missing, and each denial is a line in the brokers' audit log.
+#![expect(unsafe_code, reason = "rdkafka cannot ask about a topic without having librdkafka keep asking")]
+
+use std::ffi::c_char;
+use std::ptr;
+use std::time::Duration;
+
+use rdkafka::bindings as rd;
+use rdkafka::consumer::Consumer;
+
+use super::handle::Client;
+use super::native::{Owned, c_string, check, items, raw, text};
+use super::{Result, partition};
+use crate::observation::{BrokerId, Cause, Name, TopicName};
+
+unsafe extern "C" {
+    /// A topic that is only a name, unknown to the client. It is internal to librdkafka, which is linked statically.
+    fn rd_kafka_lwtopic_new(client: *mut rd::rd_kafka_t, name: *const c_char) -> *mut rd::rd_kafka_topic_t;
+}
+
+#[derive(Debug, Default)]
+pub struct Metadata {
+    pub cluster_id: Option<Name>,
+    pub brokers: Vec<BrokerId>,
+    /// Each partition's leader.
+    pub topics: Vec<(TopicName, Result<Vec<Option<BrokerId>>>)>,
+}
+
+/// One topic, or all. Blocks.
+pub fn fetch(client: &Client, topic: Option<&str>, timeout: Duration) -> Result<Metadata> {
+    unsafe extern "C" fn destroy(answer: *mut rd::rd_kafka_metadata) {
+        // SAFETY: `Owned` passes an answer that it owns.
+        unsafe { rd::rd_kafka_metadata_destroy(answer) }
+    }
+    if topic.is_some_and(|name| name.is_empty() || name.len() > 249 || name.contains('\0')) {
+        return Err(Cause::UnknownTopic);
+    }
+    let timeout = timeout.as_millis().try_into().unwrap_or(i32::MAX);
+    // SAFETY: the client lives for ever. The topic is ours, and the call reads only its name. An answer is returned
+    // only on success; it is then ours, and owns all that is borrowed here.
+    unsafe {
+        let only = topic.map_or(ptr::null_mut(), |name| rd_kafka_lwtopic_new(raw(client), c_string(name).as_ptr()));
+        let only = Owned::new(only, rd::rd_kafka_topic_destroy);
+        let mut answer = ptr::null();
+        check(rd::rd_kafka_metadata(raw(client), topic.is_none().into(), only.ptr, &raw mut answer, timeout))?;
+        let owned = Owned::new(answer.cast_mut(), destroy);
+        let answer = &*owned.ptr;
+
+        let listed = items(answer.brokers, answer.broker_cnt).iter();
+        let advertised = listed.clone().map(|each| (BrokerId(each.id), format!("{}:{}", text(each.host), each.port)));
+        client.context().faults.reached(&text(answer.orig_broker_name), advertised);
+        let mut brokers: Vec<_> = listed.map(|broker| BrokerId(broker.id)).collect();
+        brokers.sort();
+        let topics = items(answer.topics, answer.topic_cnt).iter().map(|topic| {
+            let partitions = items(topic.partitions, topic.partition_cnt);
+            ((*text(topic.topic)).into(), check(topic.err).map(|()| leaders(partitions, &brokers)))
+        });
+        let topics = topics.collect();
+        let cluster_id = client.client().fetch_cluster_id(Duration::ZERO).map(|id| id.as_str().into());
+        Ok(Metadata { cluster_id, brokers, topics })
+    }
+}
+
+fn leaders(partitions: &[rd::rd_kafka_metadata_partition], alive: &[BrokerId]) -> Vec<Option<BrokerId>> {
+    let mut leaders = vec![None; partitions.len()];
+    for each in partitions {
+        if let Some(leader) = partition(each.id).and_then(|id| leaders.get_mut(id as usize)) {
+            *leader = Some(BrokerId(each.leader)).filter(|id| alive.contains(id));
+        }
+    }
+    leaders
+}
