@@ -108,15 +108,19 @@ impl Lookups {
     ) -> usize {
         let mut planned = 0;
         for read in &group.reads {
-            let logs = analysis.world.topics.get(&read.topic).map_or(&[][..], |topic| &topic.logs);
-            for (partition, (track, log)) in (0..).zip(read.tracks.iter().zip(logs)) {
+            let Some(topic) = analysis.world.topics.get(&read.topic) else { continue };
+            let retention = topic.settings.and_then(|settings| settings.retention);
+            for (partition, (track, log)) in (0..).zip(read.tracks.iter().zip(&topic.logs)) {
                 let consumed =
                     track.committed.zip(track.edges).filter(|_| group.needs.consumed_dates && track.moved().is_none());
                 let consumed = consumed.and_then(|(committed, (start, end))| {
                     committed.min(end).checked_sub(1).filter(|last| *last >= start)
                 });
-                for time in
-                    track.first_unread().into_iter().chain(consumed).flat_map(|offset| next_probes(log, offset, now))
+                for time in track
+                    .first_unread()
+                    .into_iter()
+                    .chain(consumed)
+                    .flat_map(|offset| next_probes(log, offset, now, retention))
                 {
                     let at = TopicPartition::new(&read.topic, partition);
                     if self.spent.get(&at).is_some_and(|spent| *spent >= PROBES_A_PERIOD) {
@@ -149,8 +153,9 @@ impl Analysis {
     }
 }
 
-/// The times to look up next to date the record at `offset`. None once it is known to within 4% of its age.
-fn next_probes(log: &Log, offset: Offset, now: Time) -> Vec<Time> {
+/// The times to look up next to date the record at `offset`. None once it is known to within 4% of its age,
+/// and of the time that it has left.
+fn next_probes(log: &Log, offset: Offset, now: Time, retention: Option<Duration>) -> Vec<Time> {
     let Some(bracket) = log.bracket(offset).filter(|_| !log.misdated && log.failure.is_none()) else {
         return Vec::new();
     };
@@ -166,7 +171,8 @@ fn next_probes(log: &Log, offset: Offset, now: Time) -> Vec<Time> {
         times.retain(|time| !log.was_probed_at(*time));
         return times;
     };
-    let tolerance = if stamped { (age / 25).max(FINEST) } else { (age / 4).max(FINEST * 12) };
+    let left = retention.and_then(|retention| retention.checked_sub(age)).map_or(age, |left| left.max(age / 100));
+    let tolerance = if stamped { (age.min(left) / 25).max(FINEST) } else { (age / 4).max(FINEST * 12) };
     if before.time - after.time > tolerance {
         // Often everything was written at once, and one more look settles it. This time does not
         // depend on the offset, so all the partition's readers share it.
@@ -177,7 +183,7 @@ fn next_probes(log: &Log, offset: Offset, now: Time) -> Vec<Time> {
             let (old, young) = ((now - after.time).as_secs_f64(), age.max(FINEST / 2).as_secs_f64());
             let cut = |share: f64| now - Duration::from_secs_f64(young * (old / young).powf(share));
             let guess = bracket.guess(offset).unwrap_or(after.time);
-            let reach = ((now - guess) / 60).max(FINEST / 3);
+            let reach = ((now - guess) / 60).min((before.time - after.time) / 8).max(FINEST / 3);
             let close = [guess - reach, guess + reach, after.time + tolerance / 2];
             times.extend(
                 [cut(1.0 / 3.0), cut(2.0 / 3.0)]

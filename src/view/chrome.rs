@@ -33,15 +33,17 @@ pub fn header(canvas: &mut Canvas, app: &App, frame: &Frame) {
     };
     let time = frame.calendar.full(if scene.history.span().is_some() { scene.at } else { frame.now });
     let time = if canvas.width < 70 { time.split_once(' ').map_or("", |(_, clock)| clock) } else { &time };
-    let right = canvas.put_right(0, &[span(format!("{time}  "), Role::Plain), status]);
-    let x = canvas.put(1, 0, "lagtop ", Role::Accent);
-    let room = right.saturating_sub(x + 1);
+    let right = canvas.put_right(0, &[span(format!("{time} "), Role::Plain), status]);
     let cluster = scene.cluster.cluster.as_ref().map_or(frame.cluster_name, |cluster| &cluster.name);
+    // Whoever is shown a screenshot needs the group's name more than the program's.
+    let names = text::width(cluster) + app.open.as_ref().map_or(0, |open| text::width(&open.group) + 3);
+    let x = canvas.put(1, 0, if names + 9 <= right { "lagtop " } else { "" }, Role::Accent);
+    let room = right.saturating_sub(x + 1);
     let Some(open) = &app.open else {
         canvas.put(x, 0, &text::shorten(cluster, room), Role::Strong);
         return;
     };
-    let cluster = text::shorten(cluster, room.saturating_sub(text::width(&open.group) + 3).max(room / 4));
+    let cluster = text::shorten(cluster, room.saturating_sub(text::width(&open.group) + 3).max(room / 5));
     let group = text::shorten(&open.group, room.saturating_sub(text::width(&cluster) + 3));
     canvas.put_spans(x, 0, &[span(cluster, Role::Plain), span(" › ", Role::Faint), span(group, Role::Strong)]);
 }

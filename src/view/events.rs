@@ -27,15 +27,27 @@ pub fn role(event: &Event) -> Role {
     }
 }
 
+/// The event's sentence, in shorter words where the names of states would leave no room for what happened.
+pub fn brief(event: &Event, cells: usize) -> String {
+    let short = match (event.kind, event.summary.split_once(" after ")) {
+        _ if text::width(&event.summary) <= cells => event.summary.clone(),
+        (EventKind::State { from, to: GroupState::Stable }, Some((_, story))) if from.is_rebalancing() => {
+            format!("Rebalance, {story}")
+        }
+        _ => event.summary.replace("gRebalance", "g"),
+    };
+    text::clip(&short, cells).into_owned()
+}
+
 pub fn draw(canvas: &mut Canvas, app: &mut App, frame: &Frame, lines: Range<usize>) {
     let pane = if lines.len() >= 12 { 4 } else { 0 };
     let name_width = canvas.width * 3 / 10;
+    let room = canvas.width - name_width - 12;
     table::draw(canvas, app, lines.start..lines.end - pane, COLUMNS, |row| match row {
         Row::Event(event) => vec![
             Cell::text(frame.calendar.clock(event.time), Role::Faint),
             Cell::text(text::shorten(&event.group, name_width), Role::Plain),
-            // The long state names would leave no room for what happened.
-            Cell::text(event.summary.replace("gRebalance", "g"), role(event)),
+            Cell::text(brief(event, room), role(event)),
         ],
         _ => Vec::new(),
     });

@@ -30,7 +30,7 @@ const COLUMNS: [Column; 11] = [
 pub fn draw(canvas: &mut Canvas, app: &mut App, frame: &Frame, summary: &Summary, lines: Range<usize>) {
     let at = frame.scene.at;
     draw_status(canvas, summary, at, lines.start);
-    let room = (lines.len() / 5).max(2);
+    let room = (lines.len() / 4).max(2);
     let verdict = cells::verdict(canvas, summary, at, room);
     // The chart keeps its place as findings come and go.
     let chart_start = lines.start + 1 + verdict.len().clamp(2, room);
@@ -128,7 +128,7 @@ pub fn draw_events(canvas: &mut Canvas, frame: &Frame, group: &GroupId, lines: R
     canvas.rule(lines.start, "events");
     for (y, event) in lines.skip(1).zip(timeline(all.iter())) {
         let x = canvas.put(1, y, &frame.calendar.clock(event.time), Role::Faint) + 1;
-        canvas.put(x, y, &text::clip(&event.summary, canvas.width - x - 1), events::role(event));
+        canvas.put(x, y, &events::brief(event, canvas.width - x - 1), events::role(event));
     }
 }
 

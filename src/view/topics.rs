@@ -13,13 +13,12 @@ use crate::text;
 
 const COLUMNS: &[Column] = &[
     column("TOPIC / GROUP", Fit::Name, 24, 0),
-    column("", Fit::Left, 4, 0),
-    column("STATE", Fit::Left, 13, 2),
+    column("STATE", Fit::Left, 10, 2),
     column("IN/s", Fit::Right, 5, 0),
     column("OUT/s", Fit::Right, 5, 1),
     column("LAG", Fit::Right, 5, 0),
     column("BEHIND", Fit::Right, 6, 3),
-    column("", Fit::Rest, 10, 0),
+    column("WHY", Fit::Rest, 14, 0),
 ];
 
 pub fn draw(canvas: &mut Canvas, app: &mut App, frame: &Frame, lines: Range<usize>) {
@@ -33,8 +32,7 @@ pub fn draw(canvas: &mut Canvas, app: &mut App, frame: &Frame, lines: Range<usiz
             });
             vec![
                 Cell::name("", topic.name, Role::Strong),
-                Cell::Blank,
-                Cell::text(text::plural(topic.partitions as usize, "partition"), Role::Faint),
+                Cell::text(text::plural(topic.partitions as usize, "part"), Role::Faint),
                 cells::rate(topic.in_rate, Role::Strong),
                 cells::rate(topic.deliveries, Role::Strong),
                 Cell::Blank,
@@ -47,7 +45,6 @@ pub fn draw(canvas: &mut Canvas, app: &mut App, frame: &Frame, lines: Range<usiz
             let role = if topic.abandoned { Role::Faint } else { Role::Plain };
             vec![
                 Cell::name("  ", &summary.id, role),
-                Cell::Text(cells::health(summary.health)),
                 Cell::Text(cells::state(summary, at, false)),
                 Cell::Blank,
                 cells::rate(topic.out_rate, role),
@@ -95,7 +92,7 @@ impl<'a> Overview<'a> {
     fn sentence(&self) -> String {
         let readers = text::plural(self.readers, "group");
         let Some(input) = self.in_rate.filter(|input| *input > 0.0) else {
-            return format!("Read by {readers}, each with offsets of its own.");
+            return format!("It has {} and is read by {readers}.", text::plural(self.partitions as usize, "partition"));
         };
         let skew =
             self.skew.map_or(String::new(), |skew| format!(" Its busiest partition gets {skew:.1} times the mean."));

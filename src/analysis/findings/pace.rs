@@ -135,11 +135,11 @@ fn slow_member(case: &Case, strained: &[&MemberRow], worst: &PartitionRow) -> Op
     let (output, input) = member.out_rate.zip(member.in_rate).filter(|_| strained.len() * 2 <= working)?;
     case.rows_of(member).find(|row| row.moved.is_some())?;
     let sentence = format!(
-        "{} on {} reads {}/s of the {}/s that it gets, and holds {} of the lag. The other {} up.",
+        "{} on {} reads {}/s{}, and holds {} of the lag. The other {} up.",
         member.name,
         member.member().host,
         rate(output),
-        rate(input),
+        if input > 0.0 { format!(" of the {}/s that it gets", rate(input)) } else { String::new() },
         share(case, member),
         match working - strained.len() {
             1 => "member keeps".to_owned(),
