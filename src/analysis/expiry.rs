@@ -19,7 +19,7 @@ pub enum Basis {
     EmptySince,
     /// Each offset is counted from its own last commit.
     LastCommit,
-    /// Like `LastCommit`, but the clock only counts once the last member of this KIP-848 group has left.
+    /// Like `LastCommit`, but the clock only counts once the last member of this KIP-848 or streams group has left.
     OnStop,
 }
 
@@ -47,6 +47,11 @@ impl Expiry {
 
     pub fn latest(&self, now: Time) -> Time {
         self.latest.unwrap_or(now + self.retention)
+    }
+
+    /// The early end, or the late one where nothing at all is known of the early.
+    pub fn soonest_known(&self, now: Time) -> Time {
+        if self.has_early_end() { self.earliest(now) } else { self.latest(now) }
     }
 
     pub fn has_early_end(&self) -> bool {
@@ -110,7 +115,10 @@ impl<'a> Clocks<'a> {
                 (Some(since), _) => clocks.exactly(since + clocks.retention, Basis::EmptySince),
                 (None, Some(_)) => clocks.between(last_occupied, Some(first_empty), Basis::EmptySince),
                 (None, None) => {
-                    let since = last_activity(group, world).map(|active| active.min(first_empty));
+                    // Commits with no member, by a reset or by a job, do not restart this clock, and so say nothing about it.
+                    let since = last_activity(group, world)
+                        .filter(|_| group.memberless_moves == 0)
+                        .map(|active| active.min(first_empty));
                     Expiry { estimated: true, ..clocks.between(since, Some(first_empty), Basis::EmptySince) }
                 }
             });
@@ -148,7 +156,7 @@ impl<'a> Clocks<'a> {
         // The last moment at which anyone can have committed, where there is one.
         let (basis, silent_from) = match (group.protocol()?, group.state(), read.abandoned) {
             _ if self.shared.is_some() => (Basis::EmptySince, None),
-            (Protocol::Simple | Protocol::Other(None), ..) => (Basis::LastCommit, None),
+            (Protocol::Simple, ..) => (Basis::LastCommit, None),
             (Protocol::Consumer, Some(GroupState::Empty), _) if group.is_self_assigned() => (Basis::LastCommit, None),
             (Protocol::Consumer, Some(GroupState::Empty), left) => {
                 (Basis::LastCommit, Some(left.unwrap_or(empty_from)))
@@ -156,7 +164,8 @@ impl<'a> Clocks<'a> {
             (Protocol::Consumer, _, Some(left)) | (Protocol::Classic, Some(GroupState::Stable), Some(left)) => {
                 (Basis::LastCommit, Some(left))
             }
-            (Protocol::Consumer, Some(_), None) => (Basis::OnStop, None),
+            // A streams group's members cannot be seen, so it is taken to have some.
+            (Protocol::Consumer, Some(_), None) | (Protocol::Other(None), ..) => (Basis::OnStop, None),
             _ => return None,
         };
         let scanned = self.scanned(read, partition, track);

@@ -34,8 +34,7 @@ impl Needs {
         let rows = || case.detail.partitions.iter();
         let consumed_dates = rows().any(|row| row.expiry.is_some_and(|expiry| expiry.estimated));
         let commit_times = rows().filter_map(|row| row.expiry).any(|expiry| {
-            expiry.basis != Basis::OnStop
-                || expiry.has_early_end() && case.is_near(expiry.earliest(case.now), expiry.retention)
+            expiry.basis != Basis::OnStop || case.is_near(expiry.soonest_known(case.now), expiry.retention)
         });
         Self {
             dates: consumed_dates

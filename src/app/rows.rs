@@ -126,7 +126,7 @@ fn thousandths(rate: Option<f64>) -> Option<u64> {
 /// The sooner of a group's two clocks.
 fn deadline(summary: &Summary, now: Time) -> Option<Time> {
     let expiry = summary.expiry.filter(Expiry::is_running);
-    let expiry = expiry.map(|expiry| if expiry.has_early_end() { expiry.earliest(now) } else { expiry.latest(now) });
+    let expiry = expiry.map(|expiry| expiry.soonest_known(now));
     expiry.into_iter().chain(summary.record_loss.map(|loss| loss.at)).min()
 }
 

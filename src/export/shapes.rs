@@ -19,7 +19,7 @@ pub fn patches(letter: char) -> Option<Vec<Patch>> {
             let filled = height * (letter as usize - '▁' as usize + 1) / 8;
             vec![solid(0, height - filled, width, filled)]
         }
-        '▉'..='▏' => vec![solid(0, 0, width * ('▏' as usize - letter as usize + 1) / 8, height)],
+        '▏' => vec![solid(0, height / 4, 2, height * 3 / 4)],
         '░'..='▓' => {
             vec![Patch { opacity: (letter as usize - '░' as usize + 1) as f32 / 4.0, ..solid(0, 0, width, height) }]
         }

@@ -12,7 +12,7 @@ use rdkafka::bindings::rd_kafka_consumer_group_state_t as RawState;
 use rdkafka::bindings::rd_kafka_consumer_group_type_t as RawType;
 
 use super::handle::Handle;
-use super::native::{Owned, Request, answer, array, c_string, check, check_object, items, raw, text};
+use super::native::{self, Owned, Request, answer, array, c_string, check, check_object, code, items, raw, text};
 use super::{Result, member_bytes, offset, partition};
 use crate::observation::{
     Assignment, BrokerId, Cause, Description, Edge, GroupId, GroupState, Listed, Member, Name, Offset, Protocol, Time,
@@ -108,7 +108,7 @@ impl Handle {
                 array(result, rd::rd_kafka_ListConsumerGroupOffsets_result_groups).first().ok_or(Cause::TimedOut)?;
             check_object(rd::rd_kafka_group_result_error(group))?;
             let list = rd::rd_kafka_group_result_partitions(group);
-            elements(list).iter().try_for_each(|element| check(element.err))?;
+            elements(list).iter().try_for_each(|element| check(code(&raw const element.err)))?;
             let topics = by_topic(list, |element| Some((partition(element.partition)?, offset(element.offset)?)));
             Ok(topics.into_iter().map(|(topic, offsets)| TopicOffsets { topic, offsets }).collect())
         };
@@ -150,7 +150,7 @@ impl Handle {
             let infos = array(rd::rd_kafka_event_ListOffsets_result(event), rd::rd_kafka_ListOffsets_result_infos);
             let found = infos.iter().map(|&info| {
                 let element = &*rd::rd_kafka_ListOffsetsResultInfo_topic_partition(info);
-                check(element.err)?;
+                check(code(&raw const element.err))?;
                 // A silent leader's rows come back with this sentinel and no error.
                 if element.offset == i64::from(rd::RD_KAFKA_OFFSET_INVALID) {
                     return Err(Cause::TimedOut);
@@ -197,7 +197,7 @@ impl Handle {
         let read = |event| unsafe {
             let result = rd::rd_kafka_event_DescribeConfigs_result(event);
             let configs = array(result, rd::rd_kafka_DescribeConfigs_result_resources).iter().map(|&resource| {
-                check(rd::rd_kafka_ConfigResource_error(resource.as_ref().ok_or(Cause::Unsupported)?))?;
+                check(native::rd_kafka_ConfigResource_error(resource.as_ref().ok_or(Cause::Unsupported)?))?;
                 let pairs = array(resource, rd::rd_kafka_ConfigResource_configs).iter().map(|&entry| {
                     let (key, value) = (rd::rd_kafka_ConfigEntry_name(entry), rd::rd_kafka_ConfigEntry_value(entry));
                     (text(key).into_owned(), text(value).into_owned())
@@ -206,11 +206,13 @@ impl Handle {
             });
             Ok(configs.collect())
         };
-        answer(self.call(Some(broker), send, read)).await
+        let mut answers: Vec<_> = answer(self.call(Some(broker), send, read)).await?;
+        answers.resize(resources.len(), Err(Cause::Unsupported));
+        Ok(answers)
     }
 
     /// Every group of every kind, or just `only`, with subscriptions, in two requests a broker. Blocks until
-    /// the slowest broker answers, and may leave a failing broker's groups out without saying so.
+    /// the slowest broker answers. One failing broker may fail it whole, or be left out without a word.
     /// KIP-848, share and streams groups come back as Dead.
     pub fn roster(&self, only: Option<&GroupId>, timeout: Duration) -> Result<Vec<RosterEntry>> {
         unsafe extern "C" fn destroy(list: *mut rd::rd_kafka_group_list) {
@@ -223,13 +225,14 @@ impl Handle {
         // success or partial success; it is then ours, and owns all that is borrowed here.
         unsafe {
             let name = only.as_ref().map_or(ptr::null(), |name| name.as_ptr());
-            let code = rd::rd_kafka_list_groups(raw(self.client), name, &raw mut list, timeout.as_millis() as i32);
+            let outcome =
+                native::rd_kafka_list_groups(raw(self.client), name, &raw mut list, timeout.as_millis() as i32);
             let list = Owned::new(list.cast_mut(), destroy);
-            let Some(list) = list.ptr.as_ref() else { return check(code).map(|()| Vec::new()) };
+            let Some(list) = list.ptr.as_ref() else { return check(outcome).map(|()| Vec::new()) };
             let entries = items(list.groups, list.group_cnt).iter().map(|group| RosterEntry {
                 group: (*text(group.group)).into(),
                 coordinator: BrokerId(group.broker.id),
-                description: check(group.err).map(|()| roster_description(group)),
+                description: check(code(&raw const group.err)).map(|()| roster_description(group)),
             });
             Ok(entries.collect())
         }

@@ -147,6 +147,6 @@ pub fn set_token(client: &Client, token: &Token, extensions: &[(String, String)]
             0,
         )
     };
-    ensure!(check(code).is_ok(), "the token expired before it could be used");
+    ensure!(check(code as i32).is_ok(), "the token expired before it could be used");
     Ok(())
 }

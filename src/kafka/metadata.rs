@@ -12,7 +12,7 @@ use rdkafka::bindings as rd;
 use rdkafka::consumer::Consumer;
 
 use super::handle::Client;
-use super::native::{Owned, c_string, check, items, raw, text};
+use super::native::{self, Owned, c_string, check, code, items, raw, text};
 use super::{Result, partition};
 use crate::observation::{BrokerId, Cause, Name, TopicName};
 
@@ -45,7 +45,7 @@ pub fn fetch(client: &Client, topic: Option<&str>, timeout: Duration) -> Result<
         let only = topic.map_or(ptr::null_mut(), |name| rd_kafka_lwtopic_new(raw(client), c_string(name).as_ptr()));
         let only = Owned::new(only, rd::rd_kafka_topic_destroy);
         let mut answer = ptr::null();
-        check(rd::rd_kafka_metadata(raw(client), topic.is_none().into(), only.ptr, &raw mut answer, timeout))?;
+        check(native::rd_kafka_metadata(raw(client), topic.is_none().into(), only.ptr, &raw mut answer, timeout))?;
         let owned = Owned::new(answer.cast_mut(), destroy);
         let answer = &*owned.ptr;
 
@@ -56,10 +56,13 @@ pub fn fetch(client: &Client, topic: Option<&str>, timeout: Duration) -> Result<
         brokers.sort();
         let topics = items(answer.topics, answer.topic_cnt).iter().map(|topic| {
             let partitions = items(topic.partitions, topic.partition_cnt);
-            ((*text(topic.topic)).into(), check(topic.err).map(|()| leaders(partitions, &brokers)))
+            ((*text(topic.topic)).into(), check(code(&raw const topic.err)).map(|()| leaders(partitions, &brokers)))
         });
         let topics = topics.collect();
-        let cluster_id = client.client().fetch_cluster_id(Duration::ZERO).map(|id| id.as_str().into());
+        // rdkafka's own call for this leaks the string.
+        let id = rd::rd_kafka_clusterid(raw(client), 0);
+        let cluster_id = (!id.is_null()).then(|| (*text(id)).into());
+        rd::rd_kafka_mem_free(raw(client), id.cast());
         Ok(Metadata { cluster_id, brokers, topics })
     }
 }

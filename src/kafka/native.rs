@@ -2,7 +2,7 @@
 #![expect(unsafe_code, reason = "rdkafka wraps none of the admin calls that lagtop needs")]
 
 use std::borrow::Cow;
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -62,15 +62,47 @@ pub unsafe fn array<'a, O, T>(owner: *const O, get: unsafe extern "C" fn(*const 
     unsafe { items(get(owner, &raw mut count), count) }
 }
 
-pub fn check(code: rd::rd_kafka_resp_err_t) -> Result<()> {
-    if code == rd::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR { Ok(()) } else { Err(cause(code.into())) }
+// Brokers can send error codes that the bindings' enum lacks, and holding such a value as that enum is undefined
+// behaviour. So wherever a broker's code can appear, it is taken as the plain integer that it is.
+unsafe extern "C" {
+    fn rd_kafka_error_code(error: *const rd::rd_kafka_error_t) -> c_int;
+    fn rd_kafka_event_error(event: *mut rd::rd_kafka_event_t) -> c_int;
+    pub fn rd_kafka_ConfigResource_error(resource: *const rd::rd_kafka_ConfigResource_t) -> c_int;
+    pub fn rd_kafka_list_groups(
+        client: *mut rd::rd_kafka_t,
+        group: *const c_char,
+        list: *mut *const rd::rd_kafka_group_list,
+        timeout_ms: c_int,
+    ) -> c_int;
+    pub fn rd_kafka_metadata(
+        client: *mut rd::rd_kafka_t,
+        all_topics: c_int,
+        only: *mut rd::rd_kafka_topic_t,
+        answer: *mut *const rd::rd_kafka_metadata,
+        timeout_ms: c_int,
+    ) -> c_int;
+}
+
+/// # Safety
+/// `field` points into a live C object.
+pub unsafe fn code(field: *const rd::rd_kafka_resp_err_t) -> c_int {
+    // SAFETY: the caller's promise; the enum is represented as an `i32`.
+    unsafe { field.cast::<c_int>().read() }
+}
+
+pub fn check(code: c_int) -> Result<()> {
+    match rd::rd_kafka_resp_err_t::try_from(code) {
+        _ if code == 0 => Ok(()),
+        Ok(known) => Err(cause(known.into())),
+        Err(_) => Err(Cause::Kafka(format!("error code {code}").as_str().into())),
+    }
 }
 
 /// # Safety
 /// `error` is null or alive.
 pub unsafe fn check_object(error: *const rd::rd_kafka_error_t) -> Result<()> {
     // SAFETY: the caller's promise.
-    if error.is_null() { Ok(()) } else { check(unsafe { rd::rd_kafka_error_code(error) }) }
+    if error.is_null() { Ok(()) } else { check(unsafe { rd_kafka_error_code(error) }) }
 }
 
 /// A name with a NUL in it cannot have come through librdkafka, nor be passed to it.
@@ -146,7 +178,7 @@ impl Handle {
         let answer = self.client.context().faults.watch(broker, answer);
         let waiter: Waiter = Box::new(move |event| {
             // SAFETY: `deliver_next` keeps the event alive during this call.
-            let result = check(unsafe { rd::rd_kafka_event_error(event) }).and_then(|()| read(event));
+            let result = check(unsafe { rd_kafka_event_error(event) }).and_then(|()| read(event));
             answer(result);
         });
         let ticket = self.replies.next_ticket.fetch_add(1, Ordering::Relaxed);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rdkafka::bindings as rd;
 
 use super::handle::{self, Client};
-use super::native::{Owned, c_string, check, items, raw};
+use super::native::{Owned, c_string, check, code, items, raw};
 use super::{Result, metadata, offsets_topic};
 use crate::config::Connection;
 use crate::observation::{Cause, Offset, Partition};
@@ -42,7 +42,7 @@ impl Reader {
     }
 
     /// Gives `each` the offset, key and value of every record from `from` on. Blocks.
-    /// Breaks if `each` did, before the end.
+    /// Breaks if `each` did, before the end, and times out if a transaction that stays open hides the end.
     pub fn read(
         &self,
         partition: Partition,
@@ -62,14 +62,28 @@ impl Reader {
             {
                 return Err(Cause::UnknownTopic);
             }
+            let mut goal = None;
             let outcome = loop {
                 let message = rd::rd_kafka_consume_queue(queue.ptr, self.timeout.as_millis() as i32);
                 let owned = Owned::new(message, rd::rd_kafka_message_destroy);
                 let Some(message) = owned.ptr.as_ref() else { break Err(Cause::TimedOut) };
-                if message.err == rd::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR__PARTITION_EOF {
-                    break Ok(ControlFlow::Continue(()));
+                let error = code(&raw const message.err);
+                if error == rd::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR__PARTITION_EOF as i32 {
+                    // That is only the last stable offset. Behind an open transaction there may be newer commits.
+                    let (mut start, mut end) = (0, 0);
+                    rd::rd_kafka_get_watermark_offsets(
+                        raw(self.client),
+                        name.as_ptr(),
+                        partition as i32,
+                        &raw mut start,
+                        &raw mut end,
+                    );
+                    if message.offset >= *goal.get_or_insert(end) {
+                        break Ok(ControlFlow::Continue(()));
+                    }
+                    continue;
                 }
-                if let Err(cause) = check(message.err) {
+                if let Err(cause) = check(error) {
                     break Err(cause);
                 }
                 let value = (!message.payload.is_null()).then(|| items(message.payload.cast::<u8>(), message.len));

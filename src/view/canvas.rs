@@ -36,7 +36,7 @@ impl<'a> Canvas<'a> {
         if y >= self.height || x >= self.width {
             return x;
         }
-        let (text, style) = (text::shorten(text, self.width - x), theme::style(self.theme, role));
+        let (text, style) = (text::shorten(text, self.width - x), Style::reset().patch(theme::style(self.theme, role)));
         self.buffer.set_stringn(x as u16, y as u16, text, self.width - x, style).0.into()
     }
 

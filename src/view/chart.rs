@@ -12,6 +12,7 @@ use crate::observation::{GroupState, Time};
 use crate::text;
 
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const TREND: Duration = Duration::from_mins(2);
 /// The axis and its labels.
 const MARGIN: usize = 7;
 /// With a change after so long a gap, lagtop was not looking in between.
@@ -35,7 +36,7 @@ struct Axis {
 impl Axis {
     fn new(until: Time, window: Duration, columns: usize) -> Self {
         let exact = (window.as_millis() as i64 / columns.max(1) as i64).max(1);
-        let grain = if exact > 1000 { 500 } else { 125 };
+        let grain = (1 << exact.ilog2().saturating_sub(4)).max(1);
         let step_ms = (exact + grain - 1) / grain * grain;
         Self { start: Time((until.0.div_euclid(step_ms) + 1 - columns as i64) * step_ms), step_ms, columns }
     }
@@ -72,18 +73,19 @@ fn height(lag: u64, top: u64, rows: usize) -> usize {
     if lag == 0 { 0 } else { ((lag as f64 / top as f64 * (rows * 8) as f64).round() as usize).max(1) }
 }
 
-/// The peaks of the last two minutes. Peaks of a saw-tooth are level, so a healthy group stays flat.
+/// The peaks of the last two minutes. A `calm` group stays flat, whatever its saw-tooth does.
 pub fn trend(samples: &[Sample], until: Time, columns: usize, calm: bool) -> String {
-    let slices = Axis::new(until, Duration::from_mins(2), columns).slices(samples);
+    let step_ms = TREND.as_millis() as i64 / columns as i64;
+    let slices = Axis { start: until.shifted(1 - step_ms * columns as i64), step_ms, columns }.slices(samples);
     let top = slices.iter().filter_map(|slice| slice.lag).max().unwrap_or(0).max(1);
-    let least = slices.iter().filter_map(|slice| slice.lag).min().unwrap_or(0);
-    let level = |lag| if calm && least >= top / 4 { 0 } else { height(lag, top, 1).saturating_sub(1) };
+    // The top levels are left out, so that one row's trend does not run into the next.
+    let level = |lag: u64| if calm { 0 } else { (lag as f64 / top as f64 * 5.0).round() as usize };
     slices.iter().map(|slice| slice.lag.map_or(' ', |lag| LEVELS[level(lag)])).collect()
 }
 
 pub struct Chart<'a> {
     pub samples: &'a [Sample],
-    pub role: Role,
+
     /// The group's own samples and events, for the state strip.
     pub states: &'a [Sample],
     pub events: &'a [std::sync::Arc<Event>],
@@ -112,7 +114,7 @@ impl Chart<'_> {
                 Some(0) | None => ' ',
                 Some(eighths) => LEVELS[eighths - 1],
             };
-            canvas.put(MARGIN, y, &slices.iter().map(glyph).collect::<String>(), self.role);
+            canvas.put(MARGIN, y, &slices.iter().map(glyph).collect::<String>(), Role::Chart);
         }
         self.draw_strip(canvas, axis, lines.end - 2);
         draw_times(canvas, frame, axis, lines.end - 1);

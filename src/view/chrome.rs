@@ -52,11 +52,11 @@ pub fn tabs(canvas: &mut Canvas, app: &App, frame: &Frame) {
     let mut x = 0;
     for (number, screen) in (1..).zip(Screen::ALL) {
         let tab = format!("{number} {}", screen.title());
-        x = match screen == app.screen {
-            true => canvas.put(x + 1, 1, &format!("[{tab}]"), Role::Accent),
-            false if canvas.width >= 70 => canvas.put(x + 1, 1, &tab, Role::Faint),
-            false => x,
-        };
+        if screen == app.screen {
+            x = canvas.put(x.max(1), 1, &format!("[{tab}]"), Role::Accent);
+        } else if canvas.width >= 70 {
+            x = canvas.put(x.max(1), 1, &format!(" {tab} "), Role::Faint);
+        }
     }
     let mut tally = [0; 5];
     frame.scene.history.groups_at(frame.scene.at).for_each(|summary| tally[summary.health as usize] += 1);

@@ -107,15 +107,11 @@ fn draw_status(canvas: &mut Canvas, summary: &Summary, at: Time, y: usize) {
     canvas.put_spans(1, y, &line);
 }
 
-pub fn chart_role(summary: &Summary) -> Role {
-    if summary.health >= Health::Warning { Role::of_health(summary.health) } else { Role::Accent }
-}
-
 pub fn draw_chart(canvas: &mut Canvas, app: &App, frame: &Frame, summary: &Summary, lines: Range<usize>) {
     let scene = frame.scene;
     if let Some(past) = scene.history.past(&summary.id) {
         let samples = past.samples_until(scene.at);
-        let chart = Chart { samples, role: chart_role(summary), states: samples, events: past.events_until(scene.at) };
+        let chart = Chart { samples, states: samples, events: past.events_until(scene.at) };
         chart.draw(canvas, frame, app.playhead.window(scene.at - scene.span.0), lines);
     }
 }
@@ -143,7 +139,7 @@ fn blame(summary: &Summary, names: impl Fn(&crate::analysis::Finding) -> bool) -
 
 fn share(summary: &Summary, lag: Option<u64>, role: Option<Role>) -> Cell {
     let share = lag.zip(summary.lag.filter(|total| *total > 0)).map(|(lag, total)| lag as f64 / total as f64);
-    share.map_or(Cell::Blank, |share| Cell::Bar(share, role.unwrap_or(Role::Accent)))
+    share.map_or(Cell::Blank, |share| Cell::Bar(share, role.unwrap_or(Role::Chart)))
 }
 
 /// `t:0,1 u:2`, without the topic's name where there is only one.

@@ -44,7 +44,7 @@ pub fn draw(canvas: &mut Canvas, app: &mut App, frame: &Frame, lines: Range<usiz
     // What the list leaves free shows how the selected group came to this.
     let free = (pane.start + 1 + verdict.len().max(4)).min(pane.end)..pane.end;
     if free.len() >= 5 {
-        let events = if free.len() >= 12 { (free.len() / 3).min(8) } else { 0 };
+        let events = if free.len() >= 12 { (free.len() / 3).max(free.len().saturating_sub(14)) } else { 0 };
         group::draw_chart(canvas, app, frame, summary, free.start..free.end - events);
         group::draw_events(canvas, frame, &summary.id, free.end - events..free.end);
     }
@@ -63,7 +63,15 @@ fn cells_of(summary: &Summary, frame: &Frame, wide: bool) -> Vec<Cell> {
         cells::count(summary.members.filter(|_| !summary.self_assigned).map(u64::from), value),
         Cell::text(cells::lag(summary), value),
         cells::behind(summary.behind(at), value),
-        Cell::text(chart::trend(samples, at, if wide { 12 } else { 5 }, summary.health == Health::Ok), alarm),
+        Cell::text(
+            chart::trend(
+                samples,
+                at,
+                if wide { 12 } else { 5 },
+                summary.health == Health::Ok && summary.catch_up == CatchUp::KeepingUp,
+            ),
+            alarm,
+        ),
         cells::rate(summary.in_rate, value),
         cells::rate(summary.out_rate, value),
         summary

@@ -30,6 +30,14 @@ pub fn draw(canvas: &mut Canvas, app: &mut App, detail: &Detail, lines: Range<us
     for (y, row) in list.clone().zip(app.rows.iter().skip(first)) {
         let line = match row {
             Row::HeatTopic(range) => heading(&detail.partitions[range.clone()]),
+            // A few partitions have room for their numbers.
+            Row::Heat(range) if range.len() <= 8 && detail.partitions[range.start].partition == 0 && cells > 1 => {
+                let cell = |row: &PartitionRow| {
+                    let (shade, role) = shade(row, top);
+                    [span(format!("  p{} ", row.partition), Role::Faint), span(shade.repeat(4), role)]
+                };
+                detail.partitions[range.clone()].iter().flat_map(cell).collect()
+            }
             Row::Heat(range) => {
                 let rows = &detail.partitions[range.clone()];
                 let mut line = vec![span(format!("{:>6} ", rows[0].partition), Role::Faint)];

@@ -52,7 +52,7 @@ pub fn draw(canvas: &mut Canvas, app: &App, frame: &Frame, summary: &Summary, li
     canvas.put_lines(lines.start + 1..end, &text);
     if let Some(past) = scene.history.past(&summary.id) {
         let (states, events) = (past.samples_until(scene.at), past.events_until(scene.at));
-        let drawing = Chart { samples: &scene.part_samples, role: group::chart_role(summary), states, events };
+        let drawing = Chart { samples: &scene.part_samples, states, events };
         drawing.draw(canvas, frame, app.playhead.window(scene.at - scene.span.0), end..end + chart);
     }
 }

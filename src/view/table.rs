@@ -68,7 +68,7 @@ impl Cell {
 const NARROWEST_NAME: usize = 8;
 
 /// Each column's width, or zero for one that is dropped.
-fn widths(columns: &[Column], cells: &[Vec<Cell>], room: usize) -> Vec<usize> {
+fn widths(columns: &[Column], cells: &[Vec<Cell>], room: usize, gap: usize) -> Vec<usize> {
     let wanted = |index: usize| {
         cells.iter().filter_map(|row| row.get(index)).map(Cell::width).fold(columns[index].title.len(), usize::max)
     };
@@ -78,7 +78,7 @@ fn widths(columns: &[Column], cells: &[Vec<Cell>], room: usize) -> Vec<usize> {
         Fit::Rest => column.width,
     };
     let mut widths: Vec<_> = columns.iter().enumerate().map(least).collect();
-    let used = |widths: &[usize]| widths.iter().filter(|width| **width > 0).map(|width| width + 1).sum::<usize>();
+    let used = |widths: &[usize]| widths.iter().filter(|width| **width > 0).map(|width| width + gap).sum::<usize>();
     let names = || (0..columns.len()).filter(|index| columns[*index].fit == Fit::Name);
     // Whole names are worth more than the columns that only a wide terminal has.
     let lacking = |widths: &[usize]| {
@@ -114,7 +114,8 @@ pub fn draw(
     let room = lines.len().saturating_sub(1);
     let top = app.scroll(room);
     let cells: Vec<_> = app.rows.iter().skip(top).take(room).map(cells).collect();
-    let widths = widths(columns, &cells, canvas.width.saturating_sub(1));
+    let gap = if canvas.width >= 120 { 2 } else { 1 };
+    let widths = widths(columns, &cells, canvas.width + gap - 2, gap);
     let heading: Vec<_> = columns.iter().map(|column| Cell::text(column.title, Role::Faint)).collect();
     for (y, row) in lines.clone().zip(std::iter::once(&heading).chain(&cells)) {
         let mut x = 1;
@@ -123,7 +124,7 @@ pub fn draw(
             if x + width <= canvas.width {
                 draw_cell(canvas, (x, y), *width, column.fit, cell);
             }
-            x += width + 1;
+            x += width + gap;
         }
     }
     draw_cursor(canvas, app, lines.start + 1..lines.end);
@@ -166,9 +167,9 @@ fn draw_cell(canvas: &mut Canvas, (x, y): (usize, usize), width: usize, fit: Fit
             canvas.put_spans(x, y, &[span(prefix, Role::Faint), name, suffix.clone()]);
         }
         Cell::Bar(share, role) => {
-            let eighths = (share.clamp(0.0, 1.0) * width.min(40) as f64 * 8.0).ceil() as usize;
-            let tip = (eighths % 8).checked_sub(1).and_then(|index| "▏▎▍▌▋▊▉".chars().nth(index));
-            canvas.put(x, y, &std::iter::repeat_n('█', eighths / 8).chain(tip).collect::<String>(), *role);
+            // Lower than a cell, so that the bars of two rows stay apart.
+            let cells = (share.clamp(0.0, 1.0) * width.min(40) as f64).round() as usize;
+            canvas.put(x, y, &if cells == 0 && *share > 0.0 { "▏".into() } else { "▆".repeat(cells) }, *role);
         }
     }
 }

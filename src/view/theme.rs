@@ -14,6 +14,8 @@ pub enum Role {
     Strong,
     Faint,
     Accent,
+    /// Large areas, which in a bright colour would outshout the words.
+    Chart,
     Good,
     Warning,
     Critical,
@@ -61,6 +63,7 @@ pub fn style(theme: ThemeName, role: Role) -> Style {
         }
         Role::Faint => (Color::Reset, 246, 242),
         Role::Accent => (Color::Cyan, 75, 25),
+        Role::Chart => (Color::Blue, 67, 110),
         Role::Good => (Color::Green, 114, 28),
         Role::Warning => (Color::Yellow, 214, 130),
         Role::Critical => (Color::Red, 203, 160),
@@ -76,8 +79,8 @@ pub fn style(theme: ThemeName, role: Role) -> Style {
     }
 }
 
-const GLYPHS: &str = "▁▂▃▄▅▆▇█▏▎▍▌▋▊▉░▒▓─┤·›→←↑↓…▾▸◆≤";
-const IN_ASCII: &str = "__--==##||||###:+*-|.>><^v~v>*<";
+const GLYPHS: &str = "▁▂▃▄▅▆▇█▏░▒▓─┤·›→←↑↓…▾▸◆≤";
+const IN_ASCII: &str = "__--=###|:+*-|.>><^v~v>*<";
 
 /// Every glyph becomes its stand-in, and any other character outside ASCII a `?` for each of its cells.
 pub fn to_ascii(buffer: &mut Buffer) {

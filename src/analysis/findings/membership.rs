@@ -19,7 +19,7 @@ pub fn examine(case: &Case) -> Vec<Finding> {
         .into_iter()
         .flatten()
         .collect();
-    if case.is_stable() && case.has_consumer_protocol() {
+    if case.is_stable() && case.has_consumer_protocol() && !case.detail.members.is_empty() {
         match unreadable(case) {
             Some(finding) => findings.push(finding),
             None => findings

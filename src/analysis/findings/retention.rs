@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Case, Finding, Kind, Severity};
 use crate::analysis::{Basis, Expiry, PartitionRow, expiry};
-use crate::observation::{GroupState, Time};
+use crate::observation::{GroupState, Scan, Time};
 use crate::text::{count, duration, exact, list, plural, rough};
 
 const SKIP_SHOWN: Duration = Duration::from_mins(15);
@@ -60,9 +60,7 @@ fn lost(case: &Case) -> Option<Finding> {
 /// The partitions whose offsets may be in their last stretch, and the first of their clocks.
 fn nearly_expired<'a>(case: &'a Case, running: bool) -> Option<(Vec<&'a PartitionRow>, Expiry)> {
     let near = |expiry: Expiry| {
-        expiry.is_running() == running
-            && expiry.has_early_end()
-            && case.is_near(expiry.earliest(case.now), expiry.retention)
+        expiry.is_running() == running && case.is_near(expiry.soonest_known(case.now), expiry.retention)
     };
     let rows: Vec<_> = case.rows().filter(|row| row.expiry.is_some_and(near)).collect();
     let first = expiry::first(rows.iter().filter_map(|row| row.expiry))?;
@@ -73,13 +71,15 @@ fn offsets_expiring(case: &Case) -> Option<Finding> {
     let (rows, expiry) = nearly_expired(case, true)?;
     let unread: u64 = rows.iter().filter(|row| row.has_unread()).filter_map(|row| row.lag).sum();
     let latest = expiry.latest(case.now);
+    // The exact deadline is on its way, and may well clear the estimate.
+    let being_read = matches!(case.world.cluster.scan, Some(Scan::Reading { .. }));
     let severity = match () {
         () if unread > 0 && !expiry.retention_assumed && case.is_imminent(latest, expiry.retention) => {
             Severity::Critical
         }
         () if case.is_near(latest, expiry.retention) => Severity::Warning,
         // A job that is at work may well be renewing its quiet partitions' commits.
-        () if unread > 0 && !case.summary.self_assigned => Severity::Warning,
+        () if unread > 0 && !case.summary.self_assigned && !being_read => Severity::Warning,
         () => Severity::Note,
     };
     let sentence = format!(
@@ -118,7 +118,7 @@ fn expire_on_stop(case: &Case) -> Option<Finding> {
         "may not have been committed for a long time".to_owned()
     };
     let sentence = format!(
-        "{} p{} {age}, and offsets are kept for {}. A KIP-848 group that stops gets no grace: {} at risk.",
+        "{} p{} {age}, and offsets are kept for {}. A group of this kind gets no grace when it stops: {} at risk.",
         row.topic,
         row.partition,
         rough(expiry.retention),

@@ -232,7 +232,7 @@ impl Membership {
         let stopped = if eager { 1.0 } else { change.moved as f64 / owned.max(1) as f64 };
         let added = in_rate.unwrap_or(0.0) * stopped.min(1.0) * (now - episode.began).as_secs_f64();
         if added >= 1.0 {
-            parts.push(format!("lag +~{}", count(added as u64)));
+            parts.push(format!("~{} more lag", count(added as u64)));
         }
         parts.retain(|part| !part.is_empty());
         let renewed = new
