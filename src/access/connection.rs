@@ -59,6 +59,7 @@ const HARMLESS: &[&str] = &[
     "sasl.oauthbearer.clock.",
     "sasl.oauthbearer.expected.",
     "sasl.oauthbearer.jwks.",
+    "sasl.oauthbearer.jwt.validator.class",
     "sasl.oauthbearer.scope",
     "sasl.oauthbearer.sub.",
     "security.inter.broker.protocol",

@@ -52,6 +52,9 @@ impl<'a> Reading<'a> {
     /// The one of `choices` that the value spells, in any case.
     pub fn choice(&mut self, key: &str, choices: &[&'static str]) -> anyhow::Result<Option<&'static str>> {
         let Some(text) = self.text(key)? else { return Ok(None) };
+        if text.starts_with(['"', '\'']) {
+            return Err(self.refuse(key, "quotes are part of a property's value; leave them out"));
+        }
         let found = choices.iter().find(|choice| choice.eq_ignore_ascii_case(&text));
         found.map(|choice| Some(*choice)).ok_or_else(|| self.refuse(key, &format!("write {}", choices.join(" or "))))
     }

@@ -59,7 +59,7 @@ impl Complaint {
         let sign = SIGNS.iter().find(|(sign, _)| self.text.contains(sign)).map(|(_, fault)| *fault);
         let fault = match (sign.unwrap_or(ConnectFault::Other), &connection.tls) {
             (ConnectFault::Certificate, Some(tls)) => return Some(probe::certificate_fault(route, address, tls)),
-            (ConnectFault::Credentials, _) => return Some(self.refused_login(connection)),
+            (ConnectFault::Credentials | ConnectFault::Kerberos, _) => return Some(self.refused_login(connection)),
             (ConnectFault::Mechanism, _) => {
                 let offered = self.words().rsplit("mechanisms: ").next().unwrap_or_default();
                 return Some((ConnectFault::Mechanism, format!("it has {offered}")));
@@ -67,7 +67,7 @@ impl Complaint {
             (ConnectFault::Other, Some(_)) if self.text.contains("alert") && self.follows_handshake() => {
                 return Some(refused_certificate(connection));
             }
-            (fault @ (ConnectFault::Other | ConnectFault::Kerberos), _) => return Some((fault, self.words().into())),
+            (ConnectFault::Other, _) => return Some((ConnectFault::Other, self.words().into())),
             (ConnectFault::ClientCertificate, _) => return Some(refused_certificate(connection)),
             // These settings have worked, so the broker is going down or has closed an idle connection.
             (ConnectFault::HungUp, _) if faults.has_been_reached() && self.text.contains("state UP") => return None,
@@ -97,7 +97,7 @@ impl Complaint {
                 let answer = self.words().rsplit("error: ").next().unwrap_or_default();
                 (ConnectFault::Token, format!("it answered {answer} to one from {}", bearer.source()))
             }
-            _ => (ConnectFault::Kerberos, self.words().into()),
+            _ => (ConnectFault::Kerberos, self.words().rsplit("GSSAPI Error: ").next().unwrap_or_default().into()),
         }
     }
 

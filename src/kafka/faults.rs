@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
@@ -14,10 +15,15 @@ use super::diagnosis::connection_name;
 use crate::access::Address;
 use crate::observation::{BrokerId, Cause, ConnectFault, Obstacle};
 
+/// How often a call for the first metadata looks whether it is still worth waiting.
+const LOOK: Duration = Duration::from_millis(20);
+const LEAST_GRACE: Duration = Duration::from_secs(1);
+
 type GiveUp = Box<dyn FnOnce() + Send>;
 
 pub struct Faults {
     bootstrap: Vec<String>,
+    started: Instant,
     state: Mutex<State>,
 }
 
@@ -33,8 +39,10 @@ struct State {
     reached: Option<String>,
     advertised: BTreeMap<BrokerId, String>,
     heard_from: BTreeSet<BrokerId>,
-    /// Calls to brokers that have not been heard from, or to the cluster before it was reached.
-    waiting: BTreeMap<Option<BrokerId>, BTreeMap<u64, GiveUp>>,
+    /// An advertised address has failed. If no metadata has come by this time, the others have had their chance.
+    stranded_at: Option<Instant>,
+    /// Calls to brokers that have not been heard from.
+    waiting: BTreeMap<BrokerId, BTreeMap<u64, GiveUp>>,
     calls: u64,
     attempts_running: usize,
 }
@@ -52,7 +60,7 @@ struct Fault {
 
 impl Faults {
     pub fn new(bootstrap: &[String]) -> Self {
-        Self { bootstrap: bootstrap.to_vec(), state: Mutex::default() }
+        Self { bootstrap: bootstrap.to_vec(), started: Instant::now(), state: Mutex::default() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -63,13 +71,15 @@ impl Faults {
         let (mut state, address) = (self.state(), address.to_string());
         state.faults.retain(|fault| fault.broker != broker || broker.is_none() && fault.address != address);
         state.faults.push(Fault { broker, address, kind, detail, recent: true, ended_a_call: false });
-        self.end_hopeless_calls(&mut state, broker);
+        if let Some(broker) = broker {
+            // A sound broker takes about as long to connect to as the bootstrap address did.
+            state.stranded_at.get_or_insert(Instant::now() + LEAST_GRACE.max(self.started.elapsed() * 2));
+            state.end_hopeless_calls(broker);
+        }
     }
 
     pub fn set_token_fault(&self, detail: Option<String>) {
-        let mut state = self.state();
-        state.token = detail;
-        self.end_hopeless_calls(&mut state, None);
+        self.state().token = detail;
     }
 
     pub fn set_proxy_fault(&self, address: &Address, detail: Option<String>) {
@@ -89,7 +99,6 @@ impl Faults {
         let (broker, address) = connection_name(name).map(|(broker, address)| (broker, address.to_string())).unzip();
         state.reached.get_or_insert(address.unwrap_or_default());
         state.advertised = advertised.collect();
-        state.waiting.remove(&None);
         state.faults.retain(|fault| fault.broker.is_some() && Some(fault.broker) != broker);
         state.faults.iter_mut().for_each(|fault| fault.recent = false);
     }
@@ -111,20 +120,21 @@ impl Faults {
         if state.attempts_running > 0 && self.shut_out(&state) {
             return Err(Cause::TimedOut);
         }
-        let (done, outcome) = mpsc::channel();
-        let (faults, given_up) = (self.clone(), done.clone());
-        // Only the first of the two results is waited for.
-        let ticket = state.wait(None, Box::new(move || drop(given_up.send(Err(Cause::TimedOut)))));
         state.attempts_running += 1;
-        thread::spawn(move || {
-            drop(done.send(call()));
-            let mut state = faults.state();
-            state.attempts_running -= 1;
-            state.stop_waiting(None, ticket);
-        });
-        self.end_hopeless_calls(&mut state, None);
         drop(state);
-        outcome.recv().unwrap_or(Err(Cause::TimedOut))
+        let ((done, outcome), faults) = (mpsc::channel(), self.clone());
+        thread::spawn(move || {
+            // Nobody listens once the call has been given up.
+            drop(done.send(call()));
+            faults.state().attempts_running -= 1;
+        });
+        loop {
+            match outcome.recv_timeout(LOOK) {
+                Ok(result) => return result,
+                Err(mpsc::RecvTimeoutError::Timeout) if !self.shut_out(&self.state()) => {}
+                Err(_) => return Err(Cause::TimedOut),
+            }
+        }
     }
 
     /// Returns the function that answers a call to `broker`, unless the call has been given up by then.
@@ -140,16 +150,18 @@ impl Faults {
             drop(answer.map(|answer| answer.send(result)));
         };
         let (mut state, mut ticket) = (self.state(), None);
-        if broker.is_some_and(|broker| !state.heard_from.contains(&broker)) {
-            let send = send.clone();
-            ticket = Some(state.wait(broker, Box::new(move || send(Err(Cause::TimedOut)))));
-            self.end_hopeless_calls(&mut state, broker);
+        if let Some(broker) = broker.filter(|broker| !state.heard_from.contains(broker)) {
+            let (send, call) = (send.clone(), state.calls);
+            state.calls += 1;
+            state.waiting.entry(broker).or_default().insert(call, Box::new(move || send(Err(Cause::TimedOut))));
+            state.end_hopeless_calls(broker);
+            ticket = Some((broker, call));
         }
         let faults = self.clone();
         move |result| {
             let mut state = faults.state();
-            if let Some(ticket) = ticket {
-                state.stop_waiting(broker, ticket);
+            if let Some((broker, call)) = ticket {
+                state.waiting.entry(broker).or_default().remove(&call);
             }
             if let Some(broker) = broker.filter(|_| !matches!(result, Err(Cause::TimedOut))) {
                 state.heard_from.insert(broker);
@@ -160,30 +172,17 @@ impl Faults {
         }
     }
 
-    fn end_hopeless_calls(&self, state: &mut State, broker: Option<BrokerId>) {
-        if state.waiting.get(&broker).is_none_or(BTreeMap::is_empty) {
-            return;
-        }
-        let hopeless = match state.faults.iter_mut().find(|fault| broker.is_some() && fault.broker == broker) {
-            Some(fault) => !std::mem::replace(&mut fault.ended_a_call, true),
-            None => broker.is_none() && self.shut_out(state),
-        };
-        if hopeless {
-            state.waiting.remove(&broker).into_iter().flat_map(BTreeMap::into_values).for_each(|give_up| give_up());
-        }
-    }
-
-    /// Whether there is no token, or every way into the cluster has failed.
+    /// Whether the cluster has never answered, and there is no token or every way in has failed.
     fn shut_out(&self, state: &State) -> bool {
         let failed = state.faults.iter().filter(|fault| fault.broker.is_none()).count();
-        state.token.is_some() || failed >= self.bootstrap.len()
+        let stranded = state.stranded_at.is_some_and(|time| time <= Instant::now());
+        state.reached.is_none() && (state.token.is_some() || failed >= self.bootstrap.len() || stranded)
     }
 
-    /// Why no metadata comes, unless some bootstrap address may yet answer.
+    /// Why no metadata comes, unless some address may yet answer.
     pub fn verdict(&self) -> Option<Cause> {
         let state = self.state();
-        let past_bootstrap = state.reached.is_some() || state.faults.iter().any(|fault| fault.broker.is_some());
-        (past_bootstrap || self.shut_out(&state)).then(|| self.cluster_fault(&state)).flatten()
+        (state.reached.is_some() || self.shut_out(&state)).then(|| self.cluster_fault(&state)).flatten()
     }
 
     /// The best that is known about why `broker`, or the cluster, gave no answer.
@@ -233,14 +232,13 @@ impl Faults {
 }
 
 impl State {
-    fn wait(&mut self, broker: Option<BrokerId>, give_up: GiveUp) -> u64 {
-        self.calls += 1;
-        self.waiting.entry(broker).or_default().insert(self.calls, give_up);
-        self.calls
-    }
-
-    fn stop_waiting(&mut self, broker: Option<BrokerId>, ticket: u64) {
-        self.waiting.entry(broker).or_default().remove(&ticket);
+    fn end_hopeless_calls(&mut self, broker: BrokerId) {
+        let fault = self.faults.iter_mut().find(|fault| fault.broker == Some(broker) && !fault.ended_a_call);
+        let Some(fault) = fault else { return };
+        for give_up in self.waiting.remove(&broker).into_iter().flat_map(BTreeMap::into_values) {
+            fault.ended_a_call = true;
+            give_up();
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use lagtop::config::{Flags, Settings, ThemeName, effective};
 use rig::PASSWORD;
 
-use crate::support::{Home, PKI, address};
+use crate::support::{GROUP, Home, LAG, PKI, address};
 
 const EXAMPLE: &str = include_str!("../../config/lagtop.toml");
 const TWO_CLUSTERS: &str = r#"
@@ -182,6 +182,26 @@ fn a_damaged_file_is_read_or_refused_and_never_quoted() {
         assert!(!format!("{outcome:?}").contains("hunter2"), "{text}\n{outcome:?}");
     }
     assert!((100..400).contains(&refused), "{refused}");
+}
+
+#[test]
+fn a_recording_owes_nothing_to_the_default_cluster() {
+    let home = Home::new();
+    home.expect_lag(&["-b", &address("DIRECT"), "--record", "tape"]);
+    home.configure("default_cluster = 'away'\n[clusters.away]\ncommand_config = 'missing'\nmatch = '^other'");
+
+    assert_eq!(home.report(&["--from", "tape"]).group(GROUP)["lag"], LAG);
+}
+
+#[test]
+fn a_named_clusters_paths_do_not_depend_on_the_current_directory() {
+    let home = Home::new();
+    home.configure("[clusters.tls]\ncommand_config = 'tls/client.properties'");
+    home.write(".config/lagtop/tls/ca.pem", &PKI.text("root.crt"));
+    let properties = format!("bootstrap.servers={}\nsecurity.protocol=SSL\nssl.ca.location=ca.pem", address("TLS"));
+    home.write(".config/lagtop/tls/client.properties", &properties);
+
+    home.expect_lag(&["-c", "tls"]);
 }
 
 #[test]

@@ -67,11 +67,11 @@ fn a_jaas_file_named_in_kafka_opts() {
 }
 
 #[test]
-fn passwords_reach_neither_the_log_nor_a_recording() {
+fn no_secret_reaches_even_the_fullest_log() {
     let home = Home::new();
     let identity = format!("\nssl.keystore.location={}\ndebug=all", PKI.path("viewer.pem"));
     let file = home.write("client.properties", &(scram("SCRAM-SHA-512") + &identity));
-    home.expect_lag(&["-b", &address("SECURE"), "--command-config", &file, "--log", "log", "--record", "tape"]);
+    home.expect_lag(&["-b", &address("SECURE"), "--command-config", &file, "--log", "log"]);
 
     let log = std::fs::read_to_string(home.path("log")).unwrap();
     assert!(log.contains("sasl.password") && log.contains("ssl.key.pem"), "the settings are dumped:\n{log}");

@@ -60,6 +60,7 @@ fn a_security_key_that_cannot_be_honoured_is_an_error() {
             "tokenauth",
         ),
         (&sasl, "sasl.jaas.config=a.PlainLoginModule required\n username=a password=hunter2;", "needs a username"),
+        (&sasl, "sasl.mechanism=\"PLAIN\"", "quotes are part of"),
         (&sasl, "sasl.mechanism=NTLM", "write PLAIN or"),
         (&bearer, "", "--token-command"),
         (

@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use lagtop::config::{Flags, Settings};
 use lagtop::kafka::Handle;
 use lagtop::observation::BrokerId;
-use rig::{PATIENCE, Port, until};
+use rig::{PATIENCE, Port, Terminal, until};
 use serde_json::json;
 
 use crate::support::{GROUP, Home, Mock, PKI, Seen, address, logins, tap, works_for_kafka_and_lagtop};
@@ -51,6 +51,23 @@ fn client_credentials_over_https_from_a_java_file() {
 
     let ours = &provider.seen()[0];
     assert_eq!((&*ours.line, &*ours.body), ("POST /token", "grant_type=client_credentials&scope=kafka%3Aread"));
+}
+
+#[test]
+fn client_credentials_in_strimzis_words() {
+    let (provider, home) = (Mock::http(issue_for(600)), Home::new());
+    let login = format!(
+        "sasl.login.callback.handler.class=io.strimzi.kafka.oauth.client.JaasClientOauthLoginCallbackHandler\n\
+         sasl.jaas.config={OAUTH}.OAuthBearerLoginModule required oauth.client.id='dashboard' \
+         oauth.client.secret='hunter2' oauth.audience='kafka' oauth.token.endpoint.uri='{}/token';",
+        provider.origin
+    );
+    let file = home.write("client.properties", &login);
+
+    home.expect_lag(&["-b", &address("TOKENS"), BEARER[0], BEARER[1], "--command-config", &file]);
+
+    let bodies: Vec<_> = provider.seen().into_iter().map(|request| request.body).collect();
+    assert_eq!(bodies, ["grant_type=client_credentials&audience=kafka"], "all of lagtop's clients share one token");
 }
 
 #[test]
@@ -124,4 +141,16 @@ fn a_token_command_that_gives_no_good_token_says_why() {
         let flags = ["-b", &address("TOKENS"), BEARER[0], "--token-command", command, "--timeout", "5m"];
         home.expect_fault(&flags, &["the token command", words]);
     }
+}
+
+#[test]
+fn the_dashboard_says_why_there_is_no_token_and_recovers_when_there_is_one() {
+    let home = Home::new();
+    let flags = ["-b", &address("TOKENS"), BEARER[0], "--token-command", "cat token", "--timeout", "5m"];
+
+    let dashboard = Terminal::start(&home.command(&[], &flags), 200, 24);
+    dashboard.wait_for("the cause", |screen| screen.contains("no valid token") && screen.contains("token command"));
+
+    home.write("token", &PKI.token("kafka", 600));
+    dashboard.wait_for("the group", |screen| screen.contains(GROUP));
 }

@@ -57,11 +57,15 @@ impl Home {
         self.variables.iter().collect()
     }
 
-    /// Every run is also a check that none of the tests' secrets is printed.
-    pub fn run(&self, command: &[&str], flags: &[&str]) -> Run {
+    pub fn command(&self, command: &[&str], flags: &[&str]) -> Command {
         let mut lagtop = Command::new(env!("CARGO_BIN_EXE_lagtop"));
         lagtop.args(command).args(flags).env_clear().envs(&self.variables).current_dir(self.folder.path());
-        let output = Process::run(&mut lagtop, PATIENCE);
+        lagtop
+    }
+
+    /// Every run is also a check that none of the tests' secrets is printed.
+    pub fn run(&self, command: &[&str], flags: &[&str]) -> Run {
+        let output = Process::run(&mut self.command(command, flags), PATIENCE);
         let text = |bytes| String::from_utf8(bytes).expect("lagtop prints UTF-8");
         let run = Run { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) };
         for secret in [rig::PASSWORD, STORE_PASSWORD, KEY_PASSWORD, "hunter2", "MIIE", "eyJ"] {
