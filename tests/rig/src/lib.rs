@@ -20,7 +20,7 @@ pub use cluster::{Cluster, ClusterBuilder, Listener, PASSWORD};
 pub use java::DEFAULT_VERSION;
 pub use port::Port;
 pub use process::{Process, Signal, children_of, is_running, send_signal};
-pub use relay::{Relay, Request, Traffic};
+pub use relay::{Disguise, Relay, Request, Traffic};
 pub use terminal::{Modes, Terminal};
 pub use tools::{OffsetRow, StateRow, Tools};
 pub use wait::{Outcome, PATIENCE, until};

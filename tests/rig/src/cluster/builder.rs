@@ -121,12 +121,16 @@ impl ClusterBuilder {
         Cluster::launch(&self)
     }
 
+    /// KRaft is not fit for use before version 3.
+    pub(super) fn needs_zookeeper(&self) -> bool {
+        self.version.starts_with("2.")
+    }
+
     /// The settings that are the same on every node.
     pub(super) fn shared_settings(&self) -> BTreeMap<String, String> {
         let replicas = self.nodes.min(3).to_string();
         let session = SESSION_MS.to_string();
         let defaults = [
-            ("controller.listener.names", CONTROLLER),
             ("inter.broker.listener.name", DIRECT),
             ("offsets.topic.replication.factor", &replicas),
             ("transaction.state.log.replication.factor", &replicas),

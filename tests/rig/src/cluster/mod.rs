@@ -1,11 +1,15 @@
-//! A throw-away KRaft cluster on loopback.
+//! A throw-away cluster on loopback.
 
 mod builder;
 mod node;
+mod zookeeper;
+
+use std::thread;
 
 pub use builder::{ClusterBuilder, Listener, PASSWORD};
 use builder::{DIRECT, RELAYED, SASL};
-use node::{Node, commas};
+use node::{Node, Quorum, commas};
+use zookeeper::ZooKeeper;
 
 use crate::java::{Classpath, Tuning};
 use crate::process::Scratch;
@@ -14,6 +18,7 @@ use crate::{Clients, PATIENCE, Relay, Signal, Tools, Wire, until};
 pub struct Cluster {
     // Fields drop in this order: the brokers stop before their folder goes.
     nodes: Vec<Node>,
+    _zookeeper: Option<ZooKeeper>,
     relay: Relay,
     wire: Wire,
     classpath: Classpath,
@@ -31,16 +36,25 @@ impl Cluster {
         let folder = Scratch::new();
         let nodes: Vec<_> = (1..=plan.nodes).map(|id| Node::new(id, plan, folder.path())).collect();
         let relay = Relay::start(nodes.iter().map(|node| (node.id, node.address(RELAYED))));
-        let voters = commas(nodes.iter().filter_map(Node::voter));
+        let zookeeper = plan.needs_zookeeper().then(|| ZooKeeper::start(&classpath, folder.path()));
+        let quorum = match &zookeeper {
+            Some(zookeeper) => Quorum::ZooKeeper(zookeeper.address()),
+            None => Quorum::Voters(commas(nodes.iter().filter_map(Node::voter))),
+        };
         for node in &nodes {
-            node.configure(plan, &voters, relay.address(node.id));
-            node.format(&classpath, &plan.format_arguments);
+            node.configure(plan, &quorum, relay.address(node.id));
         }
+        thread::scope(|scope| {
+            for node in nodes.iter().filter(|_| zookeeper.is_none()) {
+                scope.spawn(|| node.format(&classpath, &plan.format_arguments));
+            }
+        });
         for node in &nodes {
             node.start(&classpath, plan.tuning);
         }
         let wire = Wire::new(nodes.iter().map(|node| node.address(DIRECT)));
-        let cluster = Self { nodes, relay, wire, classpath, tuning: plan.tuning, _folder: folder };
+        let cluster =
+            Self { nodes, _zookeeper: zookeeper, relay, wire, classpath, tuning: plan.tuning, _folder: folder };
         for node in &cluster.nodes {
             cluster.await_serving(node);
         }
@@ -97,6 +111,7 @@ impl Cluster {
     /// Ends a node with SIGKILL. Its data stays.
     pub fn kill(&self, node: i32) {
         *self.node(node).process() = None;
+        self.wire.set_paused(self.node(node).address(DIRECT), false);
     }
 
     /// Shuts a node down in good order, handing over what it leads.
@@ -108,11 +123,13 @@ impl Cluster {
 
     /// Freezes a node: its connections stay open and nothing answers.
     pub fn pause(&self, node: i32) {
+        self.wire.set_paused(self.node(node).address(DIRECT), true);
         self.signal(node, Signal::STOP);
     }
 
     pub fn resume(&self, node: i32) {
         self.signal(node, Signal::CONT);
+        self.wire.set_paused(self.node(node).address(DIRECT), false);
     }
 
     /// Starts a node on its old ports and data, killing it first if it runs, and waits until it serves.
@@ -122,10 +139,14 @@ impl Cluster {
         self.await_serving(self.node(node));
     }
 
-    /// Starts every node that is down, and only then waits: one controller of three cannot serve alone.
+    /// Wakes or starts every node that is paused or down, and only then waits: one controller of three cannot serve alone.
     pub fn revive(&self) {
-        for node in self.nodes.iter().filter(|node| node.process().is_none()) {
-            node.start(&self.classpath, self.tuning);
+        for node in &self.nodes {
+            if node.process().is_some() {
+                self.resume(node.id);
+            } else {
+                node.start(&self.classpath, self.tuning);
+            }
         }
         for node in &self.nodes {
             self.await_serving(node);

@@ -13,6 +13,12 @@ use crate::{PATIENCE, Port, Process};
 
 const CLUSTER_ID: &str = "bGFndG9wLXRlc3QtcmlnIQ";
 
+/// What keeps the cluster's metadata.
+pub enum Quorum {
+    Voters(String),
+    ZooKeeper(SocketAddr),
+}
+
 pub struct Node {
     pub id: i32,
     folder: PathBuf,
@@ -26,7 +32,7 @@ impl Node {
         let folder = parent.join(format!("node-{id}"));
         fs::create_dir(&folder).expect("a folder for the node");
         // Two voters would be no safer than one.
-        let votes = id <= if plan.nodes < 3 { 1 } else { 3 };
+        let votes = !plan.needs_zookeeper() && id <= if plan.nodes < 3 { 1 } else { 3 };
         let names = plan.listeners.iter().map(|listener| listener.name.as_str()).chain(votes.then_some(CONTROLLER));
         let ports = names.map(|name| (name.to_owned(), Port::reserve())).collect();
         Self { id, folder, ports, java_options: plan.java_options.join(" "), process: Mutex::new(None) }
@@ -41,23 +47,32 @@ impl Node {
         self.ports.get(CONTROLLER).map(|port| format!("{}@{}", self.id, port.address()))
     }
 
-    pub fn configure(&self, plan: &ClusterBuilder, voters: &str, relay: SocketAddr) {
+    pub fn configure(&self, plan: &ClusterBuilder, quorum: &Quorum, relay: SocketAddr) {
         let advertised = |Listener { name, advertised_host, .. }: &Listener| {
             let port = if name == RELAYED { relay } else { self.address(name) }.port();
             format!("{name}://{advertised_host}:{port}")
         };
         let bound = self.ports.iter().map(|(name, port)| format!("{name}://{}", port.address()));
         let protocols = plan.listeners.iter().map(|each| format!("{}:{}", each.name, each.security_protocol));
+        let role = match quorum {
+            Quorum::Voters(voters) => vec![
+                ("node.id", self.id.to_string()),
+                ("process.roles", if self.voter().is_some() { "broker,controller" } else { "broker" }.into()),
+                ("controller.quorum.voters", voters.clone()),
+                ("controller.listener.names", CONTROLLER.into()),
+            ],
+            Quorum::ZooKeeper(address) => {
+                vec![("broker.id", self.id.to_string()), ("zookeeper.connect", address.to_string())]
+            }
+        };
         let own = [
-            ("node.id", self.id.to_string()),
-            ("process.roles", if self.voter().is_some() { "broker,controller" } else { "broker" }.into()),
-            ("controller.quorum.voters", voters.into()),
             ("log.dirs", self.folder.join("data").display().to_string()),
             ("listeners", commas(bound)),
             ("advertised.listeners", commas(plan.listeners.iter().map(advertised))),
             ("listener.security.protocol.map", commas(protocols.chain([format!("{CONTROLLER}:PLAINTEXT")]))),
         ];
-        let settings = own.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(plan.shared_settings());
+        let settings =
+            role.into_iter().chain(own).map(|(key, value)| (key.to_owned(), value)).chain(plan.shared_settings());
         let lines: Vec<_> = settings.map(|(key, value)| format!("{key}={value}\n")).collect();
         fs::write(self.properties(), lines.concat()).expect("the node's properties file");
     }

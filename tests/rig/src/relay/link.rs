@@ -3,10 +3,11 @@
 //! Each direction has a thread that reads and stamps whole frames, and one that writes each when it is due. So
 //! pipelined requests overlap their delays, as they do on a real network.
 
+use std::collections::VecDeque;
 use std::io::{self, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Instant;
 
@@ -26,6 +27,8 @@ pub struct Link {
     client: TcpStream,
     broker: TcpStream,
     closed: AtomicBool,
+    /// The API key and version of each request that awaits its reply. Brokers reply in order.
+    asked: Mutex<VecDeque<(i16, i16)>>,
     shared: Arc<Shared>,
 }
 
@@ -33,10 +36,16 @@ impl Link {
     pub fn open(node: i32, client: TcpStream, broker: TcpStream, shared: &Arc<Shared>) -> io::Result<()> {
         client.set_nodelay(true)?;
         broker.set_nodelay(true)?;
-        let link = Arc::new(Self { node, client, broker, closed: AtomicBool::new(false), shared: shared.clone() });
+        let link = Arc::new(Self {
+            node,
+            client,
+            broker,
+            closed: AtomicBool::new(false),
+            asked: Mutex::default(),
+            shared: shared.clone(),
+        });
         {
             let mut state = shared.state();
-            state.traffic.connections += 1;
             state.links.retain(|old| old.strong_count() > 0);
             state.links.push(Arc::downgrade(&link));
         }
@@ -65,10 +74,22 @@ impl Link {
         let source = if direction == Direction::Request { &self.client } else { &self.broker };
         let mut source = BufReader::with_capacity(64 << 10, source);
         while let Some(frame) = read_frame(&mut source) {
+            let frame = self.disguise(direction, frame);
             if queue.send((self.admit(direction, &frame), frame)).is_err() {
                 break;
             }
         }
+    }
+
+    fn disguise(&self, direction: Direction, frame: Vec<u8>) -> Vec<u8> {
+        let mut asked = self.asked.lock().expect("no panic in the relay");
+        if direction == Direction::Request {
+            let field = |at: usize| i16::from_be_bytes([frame[at], frame[at + 1]]);
+            asked.push_back((field(4), field(6)));
+            return frame;
+        }
+        let (api_key, version) = asked.pop_front().expect("a request before its reply");
+        self.shared.state().disguise.rewrite(api_key, version, &frame).unwrap_or(frame)
     }
 
     /// Accounts for a frame, and says when it is due at the other end.

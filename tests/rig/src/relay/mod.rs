@@ -1,5 +1,6 @@
 //! A stand-in for the network between a client and the brokers: it delays, records and breaks plaintext traffic.
 
+mod disguise;
 mod link;
 mod log;
 
@@ -10,6 +11,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak};
 use std::thread;
 use std::time::Duration;
 
+pub use disguise::Disguise;
 use link::Link;
 pub use log::{Request, Traffic};
 
@@ -32,6 +34,7 @@ struct State {
     api_delays: BTreeMap<i16, Duration>,
     black_holes: BTreeSet<i32>,
     tear_next_reply: BTreeSet<i32>,
+    disguise: Disguise,
     links: Vec<Weak<Link>>,
     log: Option<Vec<Request>>,
     traffic: Traffic,
@@ -94,6 +97,16 @@ impl Relay {
         self.shared.state().tear_next_reply.insert(node);
     }
 
+    /// Whether the reply that is to be torn has yet to come.
+    pub fn will_tear(&self, node: i32) -> bool {
+        self.shared.state().tear_next_reply.contains(&node)
+    }
+
+    /// Makes the brokers look like a managed service. Clients ask for versions only when they connect.
+    pub fn disguise(&self, disguise: Disguise) {
+        self.shared.state().disguise = disguise;
+    }
+
     /// Every request so far, oldest first.
     pub fn requests(&self) -> Vec<Request> {
         let log = self.shared.state().log.clone();
@@ -127,6 +140,7 @@ fn accept(listener: &TcpListener, node: i32, broker: SocketAddr, shared: &Arc<Sh
         if shared.state().stopped {
             break;
         }
+        shared.state().traffic.connections += 1;
         // If the broker is down, the client's connection is dropped, which tells it so.
         let _ = TcpStream::connect(broker).and_then(|broker| Link::open(node, client, broker, shared));
     }

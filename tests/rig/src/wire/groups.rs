@@ -66,6 +66,16 @@ impl Wire {
         });
     }
 
+    /// The group must have no members.
+    pub fn delete_group(&self, group: &str) {
+        self.persist(&format!("{group} deleted"), || {
+            let header = Header::new(api::DELETE_GROUPS, 1);
+            let mut reply = self.call(&Route::Group(group.into()), header, |body| body.length(1).string(group))?;
+            let _throttle = reply.i32();
+            check_all(reply.structs(|result| (result.string(), result.i16()).1))
+        });
+    }
+
     /// A group's commits on one topic, by partition.
     pub fn committed(&self, group: &str, topic: &str) -> BTreeMap<i32, i64> {
         self.commits(group).remove(topic).unwrap_or_default()

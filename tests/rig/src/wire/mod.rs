@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex};
 
 pub use acls::{Acl, Operation, Resource};
 pub use classic::{ClassicGroup, Member, Protocol};
-pub(crate) use codec::Decoder;
+pub(crate) use codec::{Decoder, Encoder};
 pub use consumer::ConsumerMember;
 pub use fleet::Fleet;
 use routing::Route;
@@ -48,6 +48,14 @@ pub struct Wire {
 impl Wire {
     pub fn new(seeds: impl IntoIterator<Item = SocketAddr>) -> Self {
         Self { seeds: seeds.into_iter().collect(), pool: Arc::default(), routes: Arc::default() }
+    }
+
+    pub(crate) fn set_paused(&self, broker: SocketAddr, paused: bool) {
+        if paused {
+            self.pool.paused().insert(broker);
+        } else {
+            self.pool.paused().remove(&broker);
+        }
     }
 
     /// Repeats `attempt` while the cluster says "not yet" or "not here". Any other refusal is a panic.

@@ -1,6 +1,6 @@
 //! Requests and replies over pooled connections.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::{Mutex, MutexGuard};
@@ -85,6 +85,8 @@ pub struct InFlight {
 #[derive(Default)]
 pub struct Pool {
     idle: Mutex<HashMap<SocketAddr, Vec<TcpStream>>>,
+    /// Brokers that are known to be frozen, and so not worth waiting for.
+    paused: Mutex<HashSet<SocketAddr>>,
 }
 
 impl Pool {
@@ -128,7 +130,14 @@ impl Pool {
         self.idle().clear();
     }
 
+    pub fn paused(&self) -> MutexGuard<'_, HashSet<SocketAddr>> {
+        self.paused.lock().expect("no panic while the pool was locked")
+    }
+
     fn connection(&self, broker: SocketAddr) -> io::Result<TcpStream> {
+        if self.paused().contains(&broker) {
+            return Err(io::Error::other("the broker is paused"));
+        }
         if let Some(stream) = self.idle().get_mut(&broker).and_then(Vec::pop) {
             return Ok(stream);
         }

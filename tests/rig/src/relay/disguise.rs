@@ -1,0 +1,66 @@
+//! Rewrites replies, so that real brokers show the gaps of a managed service.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use crate::api;
+use crate::wire::{Decoder, Encoder};
+
+/// By default it changes nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Disguise {
+    /// `None` for a call that is not offered at all.
+    versions: BTreeMap<i16, Option<RangeInclusive<i16>>>,
+    hides_empty_groups: bool,
+}
+
+impl Disguise {
+    pub fn without(mut self, api_key: i16) -> Self {
+        self.versions.insert(api_key, None);
+        self
+    }
+
+    pub fn versions(mut self, api_key: i16, versions: RangeInclusive<i16>) -> Self {
+        self.versions.insert(api_key, Some(versions));
+        self
+    }
+
+    /// Works on listings that carry states, which is from version 4 on.
+    pub fn hiding_empty_groups(mut self) -> Self {
+        self.hides_empty_groups = true;
+        self
+    }
+
+    /// The frame to deliver in place of `frame`, if it is to change.
+    pub(super) fn rewrite(&self, api_key: i16, version: i16, frame: &[u8]) -> Option<Vec<u8>> {
+        let rewrite = match api_key {
+            api::API_VERSIONS if version >= 3 && !self.versions.is_empty() => Self::trim_versions,
+            api::LIST_GROUPS if version >= 4 && self.hides_empty_groups => Self::filter_listing,
+            _ => return None,
+        };
+        let (mut old, mut new) = (Decoder::new(frame[4..].to_vec()).flexible(true), Encoder::default().flexible(true));
+        let correlation = old.i32();
+        rewrite(self, version, &mut old, new.i32(correlation));
+        Some(Encoder::default().bytes(&new.raw(old.rest()).finish()).finish())
+    }
+
+    fn trim_versions(&self, _: i16, old: &mut Decoder, new: &mut Encoder) {
+        new.i16(old.i16());
+        let offered = old.structs(|api| {
+            let (key, real) = (api.i16(), api.i16()..=api.i16());
+            Some((key, self.versions.get(&key).cloned().unwrap_or(Some(real))?))
+        });
+        let offered: Vec<_> = offered.into_iter().flatten().collect();
+        new.structs(offered, |new, (key, versions)| new.i16(key).i16(*versions.start()).i16(*versions.end()));
+    }
+
+    fn filter_listing(&self, version: i16, old: &mut Decoder, new: &mut Encoder) {
+        old.tags();
+        new.tags().i32(old.i32()).i16(old.i16());
+        // The id, the protocol type, the state and, later, the group type.
+        let fields = if version >= 5 { 4 } else { 3 };
+        let mut groups = old.structs(|group| (0..fields).map(|_| group.string()).collect::<Vec<_>>());
+        groups.retain(|group| !(self.hides_empty_groups && group[2] == "Empty"));
+        new.structs(groups, |new, group| group.iter().fold(new, |new, field| new.string(field)));
+    }
+}
