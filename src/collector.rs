@@ -3,16 +3,20 @@
 //! One byte from a buggy consumer can make librdkafka abort, and the screen, the history and the
 //! recording must outlive that. The child ends when its input closes, so it never outlives us.
 
-use std::io::{self, BufReader, Write};
+use std::collections::BTreeMap;
+use std::io::{self, BufReader, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+
 use crate::config::Job;
-use crate::observation::{Cause, Fact, Failure, Observation, Subject, Wants};
+use crate::observation::{BrokerId, Cause, Fact, Failure, GroupId, Observation, Subject, Wants};
 use crate::recording::{Decoder, read_frame};
 
 /// The hidden command that makes this binary a collector.
@@ -21,6 +25,8 @@ const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// A collector that ran this long was not in a restart loop.
 const SETTLED: Duration = Duration::from_secs(60);
+/// A collector writes every second, whatever the cluster does. After this many without a byte, it has hung.
+const SILENT_SECONDS: u32 = 15;
 
 pub struct Collector {
     wants: mpsc::Sender<Wants>,
@@ -31,6 +37,42 @@ struct Shared {
     input: Option<std::process::ChildStdin>,
 }
 
+/// Each broker's last listing, to tell the next collector which groups there were.
+#[derive(Default)]
+struct Listings(BTreeMap<BrokerId, Arc<Fact>>);
+
+impl Listings {
+    fn note(&mut self, fact: &Arc<Fact>) {
+        if let Fact::Listing { broker, .. } = **fact {
+            self.0.insert(broker, fact.clone());
+        }
+    }
+
+    fn groups(&self) -> Vec<&GroupId> {
+        let listed = self.0.values().flat_map(|fact| match &**fact {
+            Fact::Listing { groups, .. } => &groups[..],
+            _ => &[],
+        });
+        listed.map(|listed| &listed.group).collect()
+    }
+}
+
+/// A child's output, which fails when the child has hung.
+struct Output(ChildStdout);
+
+impl Read for Output {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // One long wait would also run out when both processes have been suspended.
+        for _ in 0..SILENT_SECONDS {
+            let second = Timespec { tv_sec: 1, tv_nsec: 0 };
+            if retry_on_intr(|| poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&second)))? > 0 {
+                return self.0.read(buffer);
+            }
+        }
+        Err(io::ErrorKind::TimedOut.into())
+    }
+}
+
 impl Collector {
     /// `deliver` gets whole batches, each ending in a tick, and returns false when nobody listens any more.
     pub fn start(
@@ -39,7 +81,7 @@ impl Collector {
         deliver: impl FnMut(Vec<Observation>) -> bool + Send + 'static,
     ) -> io::Result<Self> {
         let shared = Arc::new(Mutex::new(Shared { job, input: None }));
-        let child = spawn(&shared, log.as_ref())?;
+        let child = spawn(&shared, &[], log.as_ref())?;
         let (wants, wanted) = mpsc::channel::<Wants>();
         let writer = shared.clone();
         // A write to a stuck child must not hold up the keys.
@@ -68,7 +110,7 @@ fn send(input: &mut impl Write, message: &impl serde::Serialize) -> io::Result<(
     input.write_all(&line)
 }
 
-fn spawn(shared: &Mutex<Shared>, log: Option<&PathBuf>) -> io::Result<Child> {
+fn spawn(shared: &Mutex<Shared>, known: &[&GroupId], log: Option<&PathBuf>) -> io::Result<Child> {
     // On Linux this name still works after an upgrade has replaced the file.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let errors = match log {
@@ -82,7 +124,7 @@ fn spawn(shared: &Mutex<Shared>, log: Option<&PathBuf>) -> io::Result<Child> {
     let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
     let mut input = child.stdin.take().expect("it was piped");
     // A child that is already dead is found out by reading from it.
-    let _ = send(&mut input, &shared.job);
+    let _ = send(&mut input, &shared.job).and_then(|()| send(&mut input, &known));
     shared.input = Some(input);
     Ok(child)
 }
@@ -95,11 +137,12 @@ fn supervise(
 ) {
     let clock = shared.lock().unwrap_or_else(PoisonError::into_inner).job.clock;
     let (mut child, mut wait) = (Ok(first), FIRST_WAIT);
+    let mut listings = Listings::default();
     loop {
         let started = clock.now();
         if let Ok(child) = &mut child {
-            let listening = relay(child, &mut deliver);
-            // It may be alive, and have written nonsense or lost its listener.
+            let listening = relay(child, &mut listings, &mut deliver);
+            // It may be alive, and have hung, written nonsense or lost its listener.
             let _ = child.kill();
             let signal = child.wait().ok().and_then(|status| status.signal());
             if !listening {
@@ -116,18 +159,21 @@ fn supervise(
         wait = if now - started > SETTLED { FIRST_WAIT } else { wait };
         thread::sleep(wait);
         wait = (wait * 2).min(LONGEST_WAIT);
-        child = spawn(shared, log);
+        child = spawn(shared, &listings.groups(), log);
     }
 }
 
 /// Returns whether anyone still listens.
-fn relay(child: &mut Child, deliver: &mut impl FnMut(Vec<Observation>) -> bool) -> bool {
-    let mut output = BufReader::new(child.stdout.take().expect("it was piped"));
+fn relay(child: &mut Child, listings: &mut Listings, deliver: &mut impl FnMut(Vec<Observation>) -> bool) -> bool {
+    let mut output = BufReader::new(Output(child.stdout.take().expect("it was piped")));
     let mut decoder = Decoder::default();
     while let Ok(frame) = read_frame(&mut output) {
         let mut batch = Vec::new();
         if decoder.decode(&frame, |observation| batch.push(observation)).is_err() {
             break;
+        }
+        for observation in &batch {
+            listings.note(&observation.fact);
         }
         if !deliver(batch) {
             return false;

@@ -19,7 +19,7 @@ pub struct ClusterState {
     pub tick: Tick,
     /// Since when every broker has been answering, after a first sweep. Groups found before then are not new.
     pub settled_since: Option<Time>,
-    /// The cluster as a whole does not answer.
+    /// The cluster as a whole does not answer, or there is no collector to ask it.
     pub unreachable: Option<Problem>,
     /// The collector has ended, and its successor has not been heard from yet.
     pub restarting: bool,
@@ -56,8 +56,8 @@ impl ClusterState {
             }
             Fact::Scan(scan) => (self.scan, self.scan_began) = (Some(*scan), observation.asked),
             Fact::Failure(failure) => match failure.subject {
-                Subject::Collector => self.restarting = true,
-                Subject::Cluster => {
+                Subject::Cluster | Subject::Collector => {
+                    self.restarting = failure.subject == Subject::Collector;
                     let before = self.unreachable.take();
                     let since = before.as_ref().map_or(observation.asked, |before| before.since);
                     self.unreachable = Some(Problem { since, ..problem(failure) });

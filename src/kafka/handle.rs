@@ -48,6 +48,11 @@ impl Handle {
         client.context().faults.attempt(move || metadata::fetch(client, topic.as_deref(), timeout))
     }
 
+    /// Brings back the bootstrap addresses until the next answer, in case every broker has a new address.
+    pub fn redial(&self, connection: &Connection) {
+        native::add_brokers(self.client, &connection.bootstrap.join(","));
+    }
+
     /// Why the cluster as a whole cannot be reached, once that is certain.
     pub fn explain_failure(&self, _: &Connection) -> Option<Cause> {
         self.client.context().faults.verdict()
@@ -70,6 +75,8 @@ pub(super) fn create(connection: &Connection, own: &[(&str, &str)]) -> Result<&'
         ("socket.keepalive.enable", "true"),
         ("socket.nagle.disable", "true"),
         ("reconnect.backoff.max.ms", "3000"),
+        // librdkafka's own recovery starts the back-off afresh each time, and dials a dead cluster ten times a second.
+        ("metadata.recovery.strategy", "none"),
     ];
     let forced = [
         ("allow.auto.create.topics", "false"),

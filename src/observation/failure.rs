@@ -40,6 +40,8 @@ pub enum Cause {
     },
     /// Any other error, by librdkafka's name for its code.
     Kafka(Name),
+    /// The partitions have a leader, which does not answer.
+    SilentLeader(BrokerId),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,7 +137,7 @@ impl Failure {
     /// A word or two for a table cell.
     pub fn label(&self) -> String {
         match (&self.subject, &self.cause) {
-            (Subject::Broker(broker), _) => broker.to_string(),
+            (Subject::Broker(broker), _) | (_, Cause::SilentLeader(broker)) => broker.to_string(),
             (_, Cause::Denied) => "not authorised".into(),
             (_, Cause::NoCoordinator) => "no coordinator".into(),
             (_, Cause::NoLeader) => "no leader".into(),
@@ -183,6 +185,7 @@ impl fmt::Display for Failure {
             (Subject::Partitions(_, partitions), Cause::NoLeader) => {
                 write!(f, "{subject} has no leader that answers for {} of its partitions", partitions.len())
             }
+            (_, Cause::SilentLeader(broker)) => write!(f, "{broker} does not answer for its part of {subject}"),
             (_, Cause::TimedOut | Cause::NoLeader) => write!(f, "{subject} does not answer"),
             (_, Cause::NoCoordinator) => write!(f, "no broker answers as the coordinator of {subject}"),
             (_, Cause::UnknownTopic) => write!(f, "{subject} does not exist, or needs the Describe permission"),

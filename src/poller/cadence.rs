@@ -10,6 +10,8 @@ pub const ROUND: Duration = Duration::from_secs(5);
 pub const QUIET: Duration = Duration::from_secs(60);
 /// Every denial is a line in somebody's audit log.
 pub const DENIED: Duration = Duration::from_secs(305);
+/// Long enough for a listing to miss a group that stays denied, and so to show when it is allowed again.
+const SECOND_CHANCE: Duration = Duration::from_secs(8);
 
 /// One repeating question. It is never asked again while an answer is awaited, so refreshes cannot pile up.
 #[derive(Debug, Default, Clone, Copy)]
@@ -18,6 +20,8 @@ pub struct Cadence {
     pub asked: Option<Time>,
     pub busy: bool,
     hurried: bool,
+    /// It has been answered since it was last denied.
+    allowed: bool,
     not_before: Time,
 }
 
@@ -36,7 +40,14 @@ impl Cadence {
 
     /// A broker that is slow to answer is left alone for as long again.
     pub fn finish(&mut self, asked: Time, now: Time) {
+        self.allowed = true;
         self.rest(now, (now - asked).min(ROUND / 2));
+    }
+
+    /// A permission that was there a moment ago may only be in the middle of a change, so it gets one early retry.
+    pub fn deny(&mut self, now: Time) {
+        let wait = if std::mem::take(&mut self.allowed) { SECOND_CHANCE } else { DENIED };
+        self.retry_after(now, wait);
     }
 
     /// Ends an attempt. Even if it is hurried, the next one waits this long.
@@ -79,6 +90,16 @@ mod tests {
         cadence.finish(Time(1200), Time(1220));
         assert!(!cadence.is_due(Time(4999), ROUND, Time(0)));
         assert!(cadence.is_due(Time(5000), ROUND, Time(0)));
+    }
+
+    #[test]
+    fn a_lost_permission_is_tried_once_more_and_then_rarely() {
+        let mut cadence = Cadence::default();
+        cadence.finish(Time(0), Time(0));
+        cadence.deny(Time(1000));
+        assert!(cadence.is_due(Time(9000), ROUND, Time(0)));
+        cadence.deny(Time(9000));
+        assert!(!cadence.is_due(Time(300_000), ROUND, Time(0)));
     }
 
     #[test]

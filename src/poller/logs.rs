@@ -29,23 +29,28 @@ pub struct Topic {
     readers: HashSet<GroupId>,
     /// Leaders that have yet to answer for it. They are not asked again meanwhile.
     awaited: Vec<BrokerId>,
-    /// A commit arrived while a leader was awaited, so that answer will be too early to pair with it.
-    ask_again: Option<Urgency>,
+    /// Those that were awaited when a commit arrived, so that their answers will be too early to pair with it.
+    too_early: Vec<BrokerId>,
     denied_until: Time,
 }
+
+/// The partitions of each ListOffsets call, by whether it asks for ends and by leader.
+type Calls = BTreeMap<(bool, BrokerId), Vec<Vec<TopicPartition>>>;
 
 /// The topics that need fresh offsets, held back until the commits on their way have come too.
 #[derive(Default)]
 pub struct Round {
     pub awaited_commits: usize,
     topics: HashSet<TopicName>,
+    /// Asked again of one leader alone. With all of them, a slow one would keep the others in a loop.
+    repeats: Vec<(TopicName, BrokerId)>,
     since: Option<Time>,
     cadence: Cadence,
 }
 
 impl Round {
     pub fn is_idle(&self) -> bool {
-        self.topics.is_empty()
+        self.topics.is_empty() && self.repeats.is_empty()
     }
 
     fn add(&mut self, topic: &TopicName) {
@@ -69,6 +74,17 @@ impl Poller {
                 self.rounds[urgency as usize].add(&name);
             }
         }
+    }
+
+    /// Their rows change when it falls silent, and when it is back.
+    pub fn need_edges_led_by(&mut self, broker: BrokerId) {
+        let led = self.topics.iter().filter(|(_, topic)| topic.leaders.iter().flatten().any(|id| *id == Some(broker)));
+        let urgency = self.background_urgency();
+        led.for_each(|(name, _)| self.rounds[urgency as usize].add(name));
+    }
+
+    fn background_urgency(&self) -> Urgency {
+        if self.role == Role::Sweep { Urgency::Routine } else { Urgency::Urgent }
     }
 
     /// None at all for a group that reads none of the selected topics.
@@ -96,7 +112,7 @@ impl Poller {
     }
 
     pub fn take_topic(&mut self, name: &TopicName, timing: Timing, leaders: kafka::Result<Vec<Option<BrokerId>>>) {
-        let urgency = if self.role == Role::Sweep { Urgency::Routine } else { Urgency::Urgent };
+        let urgency = self.background_urgency();
         let Some(topic) = self.topics.get_mut(name) else { return };
         topic.metadata.finish(timing.asked, timing.answered);
         let leaders = match leaders {
@@ -118,6 +134,8 @@ impl Poller {
             self.metadata.hurry();
         }
         if topic.leaders.as_ref() != Some(&leaders) {
+            // Metadata and offsets need the same permission, so a topic that is visible again can be read again.
+            topic.denied_until = Time::default();
             topic.ends.resize(leaders.len(), None);
             topic.leaders = Some(leaders.clone());
             topic.starts.release();
@@ -147,16 +165,18 @@ impl Poller {
         for urgency in [Urgency::Urgent, Urgency::Routine] {
             let patience = self.pace(urgency).min(Duration::from_secs(8)) / 4;
             let round = &mut self.rounds[urgency as usize];
-            if round.topics.is_empty() || round.awaited_commits > 0 && now - *round.since.get_or_insert(now) < patience
-            {
+            if round.is_idle() || round.awaited_commits > 0 && now - *round.since.get_or_insert(now) < patience {
                 continue;
             }
             round.since = None;
-            let mut names: Vec<_> = round.topics.drain().collect();
-            names.sort_unstable();
-            let mut calls: BTreeMap<(bool, BrokerId), Vec<Vec<TopicPartition>>> = BTreeMap::new();
-            for name in names {
-                self.plan_topic(&name, urgency, now, &mut calls);
+            let mut wanted: Vec<_> = round.topics.drain().map(|name| (name, None)).collect();
+            wanted.extend(round.repeats.drain(..).map(|(name, leader)| (name, Some(leader))));
+            wanted.sort_unstable();
+            // All of a topic's leaders sort first, and cover any one of them.
+            wanted.dedup_by(|later, first| later.0 == first.0 && (first.1.is_none() || first.1 == later.1));
+            let mut calls = Calls::new();
+            for (name, only) in wanted {
+                self.plan_topic(&name, only, urgency, now, &mut calls);
             }
             for ((is_end, leader), calls) in calls {
                 for partitions in calls {
@@ -167,32 +187,30 @@ impl Poller {
     }
 
     /// Starts sort before ends, so that an end never arrives without the start that was asked with it.
-    fn plan_topic(
-        &mut self,
-        name: &TopicName,
-        urgency: Urgency,
-        now: Time,
-        calls: &mut BTreeMap<(bool, BrokerId), Vec<Vec<TopicPartition>>>,
-    ) {
+    fn plan_topic(&mut self, name: &TopicName, only: Option<BrokerId>, urgency: Urgency, now: Time, calls: &mut Calls) {
         let Some(topic) = self.topics.get_mut(name).filter(|topic| now >= topic.denied_until) else { return };
         let Some(leaders) = &topic.leaders else { return };
-        let starts = urgency == Urgency::Urgent || topic.starts.is_due(now, ROUTINE_STARTS, self.started);
+        let due = urgency == Urgency::Urgent || topic.starts.is_due(now, ROUTINE_STARTS, self.started);
+        let starts = due && only.is_none();
         if starts {
             topic.starts.start(now);
             topic.starts.finish(now, now);
         }
         let mut by_leader: BTreeMap<Option<BrokerId>, Vec<Partition>> = BTreeMap::new();
-        for (partition, leader) in leaders.iter().enumerate() {
-            let answering = leader.filter(|leader| self.lanes.get(leader).is_some_and(|lane| !lane.silent));
-            by_leader.entry(answering).or_default().push(partition as Partition);
+        for (partition, leader) in leaders.iter().enumerate().filter(|(_, leader)| only.is_none() || only == **leader) {
+            by_leader.entry(*leader).or_default().push(partition as Partition);
         }
         for (leader, partitions) in by_leader {
-            let Some(leader) = leader else {
-                self.outbox.fail(now, now, Subject::Partitions(name.clone(), partitions), Cause::NoLeader);
+            let answering = leader.filter(|leader| self.lanes.get(leader).is_some_and(|lane| !lane.silent));
+            let Some(leader) = answering else {
+                let cause = leader.map_or(Cause::NoLeader, Cause::SilentLeader);
+                self.outbox.fail(now, now, Subject::Partitions(name.clone(), partitions), cause);
                 continue;
             };
             if topic.awaited.contains(&leader) {
-                topic.ask_again = Some(urgency);
+                if !topic.too_early.contains(&leader) {
+                    topic.too_early.push(leader);
+                }
                 continue;
             }
             // A topic's partitions stay together where they fit, so that its facts keep their shape.
@@ -216,9 +234,10 @@ impl Poller {
         let call = async move { (handle.edges(edge, &partitions).await, partitions) };
         self.ask(call, move |poller, timing, (result, partitions)| {
             let answers = result.unwrap_or_else(|cause| vec![Err(cause); partitions.len()]);
-            // A time-out here may be the wait for metadata, so only an answer is news about the broker.
             if answers.iter().any(Result::is_ok) {
                 poller.heard(leader, timing, &Ok(()));
+            } else if answers.iter().all(|answer| matches!(answer, Err(Cause::TimedOut))) {
+                poller.heard(leader, timing, &answers[0]);
             }
             let mut answers = answers.into_iter();
             for run in partitions.chunk_by(|a, b| a.topic == b.topic) {
@@ -243,7 +262,11 @@ impl Poller {
                 Ok(offset) => offsets.push((at.partition, offset)),
                 Err(error) => {
                     failed.push(at.partition);
-                    cause = if error == Cause::TimedOut { Cause::NoLeader } else { error };
+                    cause = match error {
+                        Cause::TimedOut if self.answers(leader) => Cause::NoLeader,
+                        Cause::TimedOut => Cause::SilentLeader(leader),
+                        error => error,
+                    };
                 }
             }
         }
@@ -271,9 +294,12 @@ impl Poller {
         if let Some(index) = topic.awaited.iter().position(|awaited| *awaited == leader) {
             topic.awaited.swap_remove(index);
         }
-        if let Some(urgency) = topic.ask_again.filter(|_| !topic.awaited.contains(&leader) && !ends.is_empty()) {
-            topic.ask_again = topic.ask_again.filter(|_| !topic.awaited.is_empty());
-            self.rounds[urgency as usize].add(name);
+        if topic.too_early.contains(&leader) && !topic.awaited.contains(&leader) {
+            topic.too_early.retain(|other| *other != leader);
+            // A leader that failed is left to the next round.
+            if !ends.is_empty() {
+                self.rounds[Urgency::Urgent as usize].repeats.push((name.clone(), leader));
+            }
         }
         let grown = ends.iter().filter_map(|&(partition, end)| {
             let before = topic.ends.get_mut(partition as usize)?.replace(end)?;
@@ -287,7 +313,7 @@ impl Poller {
                 committed.and_then(|offsets| offsets.get(partition)).unwrap_or(0) + 1 >= before
             };
             if grown.iter().any(caught_up) {
-                group.on_input();
+                group.hurry_commits();
             }
         }
     }

@@ -62,7 +62,7 @@ impl Poller {
     fn answering_leader(&self, at: &TopicPartition) -> Option<BrokerId> {
         let tracked = self.topics.get(&at.topic).and_then(|topic| topic.leaders.as_ref());
         let leader = (*tracked.or_else(|| self.metadata.leaders(&at.topic))?.get(at.partition as usize)?)?;
-        self.lanes.get(&leader).filter(|lane| !lane.silent).map(|_| leader)
+        self.answers(leader).then_some(leader)
     }
 
     fn ask_offsets_at_times(&mut self, queries: Vec<(TopicPartition, Time)>) {

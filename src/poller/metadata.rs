@@ -13,6 +13,8 @@ const RETRY: Duration = Duration::from_secs(2);
 const ATTEMPT: Duration = Duration::from_secs(3);
 /// The first attempt is short, so that a refusal is named at once.
 const FIRST_ATTEMPT: Duration = Duration::from_millis(700);
+/// One failed attempt may only have picked a silent broker.
+const REDIAL_AFTER: u32 = 2;
 
 /// Each such call takes a thread while it waits.
 const BY_NAME: usize = 16;
@@ -63,9 +65,9 @@ impl Poller {
             self.metadata.cadence.start(now);
             // Any topic's answer names the brokers too.
             if sweeping || due.is_empty() {
-                self.ask_for_metadata(None)
+                self.ask_for_metadata(None);
             } else {
-                self.metadata.cadence.rest(now, RETRY)
+                self.metadata.cadence.rest(now, RETRY);
             }
         }
         for topic in due {
@@ -140,14 +142,14 @@ impl Poller {
     fn take_brokers(&mut self, brokers: Vec<BrokerId>, timing: Timing) {
         let before = std::mem::replace(&mut self.metadata.brokers, brokers.clone());
         for broker in before.iter().filter(|broker| !brokers.contains(broker)) {
-            self.heard::<()>(*broker, timing, &Err(Cause::TimedOut));
+            self.on_silence(*broker, timing);
         }
         for broker in brokers.into_iter().filter(|broker| !before.contains(broker)) {
             self.lanes.entry(broker).or_default().listing.release();
         }
-        let missing = self.lanes.keys().any(|broker| !self.metadata.brokers.contains(broker));
-        let orphans = || self.groups.values().filter_map(|group| group.coordinator);
-        if missing && orphans().any(|broker| !self.metadata.brokers.contains(&broker)) {
+        let has_left = |broker| !self.metadata.brokers.contains(&broker);
+        let shrunk = self.lanes.keys().copied().any(has_left);
+        if shrunk && self.groups.values().filter_map(|group| group.coordinator).any(has_left) {
             self.metadata.hurry();
         }
     }
@@ -160,7 +162,7 @@ impl Poller {
             match (self.metadata.leaders(&name).cloned(), self.topics.get_mut(&name)) {
                 (Some(leaders), _) => self.take_topic(&name, timing, Ok(leaders)),
                 (None, Some(topic)) if topic.leaders.as_ref().is_some_and(|leaders| !leaders.is_empty()) => {
-                    topic.metadata.hurry()
+                    topic.metadata.hurry();
                 }
                 (None, _) => {}
             }
@@ -176,8 +178,11 @@ impl Poller {
             Some(None) => return,
             None => &mut self.metadata.cadence,
         };
-        cadence.retry_after(timing.answered, RETRY / 2 - (timing.answered - timing.asked).min(RETRY / 2));
+        cadence.retry_after(timing.answered, (RETRY / 2).saturating_sub(timing.answered - timing.asked));
         self.metadata.failed_attempts += 1;
+        if self.metadata.answered.is_some() && self.metadata.failed_attempts == REDIAL_AFTER {
+            self.handle.redial(&self.job.connection);
+        }
         // While some broker answers, only the one that was picked is at fault, and its lane says so.
         let waited = timing.answered - self.metadata.answered.unwrap_or(self.started) >= self.job.connection.timeout;
         if self.role == Role::Open || self.lanes.values().any(|lane| !lane.silent) {

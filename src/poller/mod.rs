@@ -4,6 +4,7 @@
 //! a handle of its own, so that it never queues behind a sweep.
 
 mod cadence;
+mod descriptions;
 mod groups;
 mod lanes;
 mod logs;
@@ -14,37 +15,44 @@ mod roster;
 mod scan;
 mod settings;
 mod state;
+mod watched;
 
 use std::io::{BufRead, Write};
 use std::sync::Arc;
 use std::thread;
 
 use anyhow::Context;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::config::Job;
 use crate::kafka::Handle;
-use crate::observation::{Cause, Fact, Failure, Subject, Wants};
+use crate::observation::{Cause, Fact, Failure, GroupId, Subject, Wants};
 use outbox::Outbox;
 use state::{Poller, Role};
 
-/// Reads a [`Job`] and then [`Wants`], a line of JSON each, and returns when `input` closes.
+/// Reads a [`Job`], the groups known so far, and then [`Wants`], a line of JSON each. Returns when `input` closes.
 pub fn collect(input: impl BufRead, output: impl Write + Send + 'static) -> anyhow::Result<()> {
     let mut lines = input.lines();
     let job: Arc<Job> = Arc::new(serde_json::from_str(&lines.next().context("no settings were sent")??)?);
+    let known = serde_json::from_str(&lines.next().context("no groups were sent")??)?;
     let (wants, wanted) = watch::channel(Arc::new(job.wants.clone()));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    thread::spawn(move || runtime.block_on(run(job, wanted, output)));
+    thread::spawn(move || runtime.block_on(run(job, known, wanted, output)));
     for line in lines {
         wants.send_replace(Arc::new(serde_json::from_str(&line?)?));
     }
     Ok(())
 }
 
-async fn run(job: Arc<Job>, wants: watch::Receiver<Arc<Wants>>, output: impl Write + Send + 'static) {
+async fn run(
+    job: Arc<Job>,
+    known: Vec<GroupId>,
+    wants: watch::Receiver<Arc<Wants>>,
+    output: impl Write + Send + 'static,
+) {
     let (outbox, writer) = Outbox::new(job.clock, output);
     let polling = async {
-        if let Err(cause) = poll(&job, wants, &outbox).await {
+        if let Err(cause) = poll(&job, known, wants, &outbox).await {
             let now = job.clock.now();
             outbox.emit(now, now, Fact::Failure(Failure { subject: Subject::Cluster, cause }));
             outbox.progress(true, 0);
@@ -53,13 +61,23 @@ async fn run(job: Arc<Job>, wants: watch::Receiver<Arc<Wants>>, output: impl Wri
     tokio::join!(writer, polling);
 }
 
-async fn poll(job: &Arc<Job>, wants: watch::Receiver<Arc<Wants>>, outbox: &Outbox) -> Result<(), Cause> {
+async fn poll(
+    job: &Arc<Job>,
+    known: Vec<GroupId>,
+    wants: watch::Receiver<Arc<Wants>>,
+    outbox: &Outbox,
+) -> Result<(), Cause> {
     let role = if job.names_few() { Role::Named } else { Role::Sweep };
-    let main = Poller::new(role, Handle::open(&job.connection)?, job.clone(), outbox.clone());
+    let relisted = Arc::new(Notify::new());
+    let start = |role| {
+        Handle::open(&job.connection)
+            .map(|handle| Poller::new(role, handle, job.clone(), outbox.clone(), relisted.clone()))
+    };
+    let main = start(role)?.inherit(known);
     let open_group = async {
         let mut wants = wants.clone();
         if role == Role::Sweep && wants.wait_for(|wants| wants.open.is_some()).await.is_ok() {
-            Poller::new(Role::Open, Handle::open(&job.connection)?, job.clone(), outbox.clone()).run(wants).await;
+            start(Role::Open)?.run(wants).await;
         }
         Ok(())
     };

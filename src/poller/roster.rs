@@ -4,10 +4,11 @@
 use std::time::Duration;
 
 use super::cadence::{Cadence, QUIET, ROUND};
-use super::groups::Watched;
+use super::lanes::Lane;
 use super::state::{Poller, Role, Timing, Urgency};
+use super::watched::Watched;
 use crate::kafka::{self, RosterEntry};
-use crate::observation::{Description, GroupId, GroupState, Protocol, Time};
+use crate::observation::{BrokerId, Description, GroupId, GroupState, Protocol, Time};
 
 /// With at most this many groups selected, each is asked for by name rather than all in bulk.
 const BY_NAME: usize = 8;
@@ -17,6 +18,8 @@ const SMALL_CLUSTER: usize = 500;
 const PATIENCE: Duration = Duration::from_secs(4);
 /// After this many aborts, no classic group is trusted to the other call again.
 const GIVE_UP_AFTER: u32 = 3;
+/// A roster that is this late, while a broker has not listed its groups either, is waiting for that broker.
+const HELD_UP: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Roster {
@@ -24,16 +27,40 @@ pub struct Roster {
     tried: bool,
 }
 
-impl Roster {
-    /// Whether `group` may go to the call that can abort.
-    pub fn lets_describe(&self, group: &Watched, role: Role, aborts: u32) -> bool {
-        match group.protocol() {
+/// What the last roster that covered a group said of it.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Rostered {
+    #[default]
+    NotAsked,
+    NoAnswer,
+    Absent,
+    /// It is of a kind whose members have no bytes of their own.
+    NotClassic,
+    Classic,
+}
+
+/// Which groups may go to the call that can abort.
+#[derive(Clone, Copy)]
+pub enum Describing {
+    All,
+    /// A sweep saves a call for each group by waiting for the roster. After an abort, every poller must wait.
+    AfterRoster,
+    /// No more aborts are risked.
+    NeverClassic,
+}
+
+impl Describing {
+    pub fn allows(self, group: &Watched) -> bool {
+        match self {
             _ if group.roster_only => false,
-            Some(Protocol::Consumer) => true,
-            Some(Protocol::Classic) if aborts >= GIVE_UP_AFTER => false,
-            // A sweep saves a call for each group by waiting. After an abort, all must wait.
-            _ if role == Role::Sweep || aborts > 0 => self.tried || group.rostered || group.description.is_some(),
-            _ => true,
+            _ if group.protocol() == Some(&Protocol::Consumer) => true,
+            Self::All => true,
+            Self::AfterRoster => group.rostered != Rostered::NotAsked || group.description.is_some(),
+            // Only that call can tell that a group is gone.
+            Self::NeverClassic => {
+                group.rostered == Rostered::NotClassic
+                    || group.rostered == Rostered::Absent && group.is_known_to_have_no_commits()
+            }
         }
     }
 }
@@ -47,13 +74,22 @@ fn lacks_subscriptions(group: &Watched) -> bool {
 }
 
 impl Poller {
+    pub fn describing(&self, now: Time) -> Describing {
+        let late = self.roster.cadence.asked.is_some_and(|asked| now - asked >= HELD_UP);
+        let held_up = late && self.lanes.values().any(|lane| lane.listed.is_none());
+        match self.job.aborts {
+            GIVE_UP_AFTER.. => Describing::NeverClassic,
+            _ if self.roster.tried => Describing::All,
+            0 if self.role != Role::Sweep || held_up => Describing::All,
+            _ => Describing::AfterRoster,
+        }
+    }
+
     pub fn plan_roster(&mut self, now: Time) {
         let round = self.pace(Urgency::Routine);
         let distrusts = self.job.aborts >= GIVE_UP_AFTER;
         let narrowed = self.job.selection.pattern.is_some() || !self.job.selection.groups.is_empty();
-        let listed =
-            self.lanes.values().any(|lane| lane.listed.is_some() || lane.listing.asked.is_some() && !lane.listing.busy);
-        if self.role == Role::Sweep && !listed {
+        if self.role == Role::Sweep && self.lanes.values().all(Lane::awaits_first_listing) {
             return;
         }
         // Case by case the other call is cheaper than describing a whole cluster for the sake of a few groups.
@@ -69,19 +105,19 @@ impl Poller {
         } else if self.job.aborts == 0 {
             self.roster.tried = self.role == Role::Sweep;
         }
+        let busy = self.groups.values().filter(|group| group.roster.busy).count();
         let mut due = Vec::new();
         for (id, group) in &mut self.groups {
-            let unseen =
-                group.description.is_none() && !group.rostered && group.protocol() != Some(&Protocol::Consumer);
-            let classic = group.protocol() == Some(&Protocol::Classic);
+            let may_be_classic = group.protocol() != Some(&Protocol::Consumer);
+            let unseen = may_be_classic && group.description.is_none() && group.rostered == Rostered::NotAsked;
             let pace = match () {
                 () if bulk && !(group.roster_only && group.description.is_none()) => continue,
-                () if group.roster_only || distrusts && classic => round,
+                () if group.roster_only || distrusts && may_be_classic => round,
                 () if unseen && (self.job.aborts > 0 || self.role == Role::Named) => ROUND,
                 () if lacks_subscriptions(group) => round * 2,
                 () => continue,
             };
-            if due.len() + usize::from(group.roster.busy) < BY_NAME && group.roster.is_due(now, pace, self.started) {
+            if due.len() + busy < BY_NAME && group.roster.is_due(now, pace, self.started) {
                 group.roster.start(now);
                 due.push(id.clone());
             }
@@ -106,17 +142,18 @@ impl Poller {
                 self.roster.cadence.finish(timing.asked, timing.answered);
                 self.roster.tried = true;
             }
-            Some(Some(group)) => {
-                group.roster.finish(timing.asked, timing.answered);
-                group.rostered = true;
-            }
+            Some(Some(group)) => group.roster.finish(timing.asked, timing.answered),
             Some(None) => return,
         }
+        let unless_named = if result.is_ok() { Rostered::Absent } else { Rostered::NoAnswer };
         let entries = result.inspect_err(|cause| tracing::warn!(?cause, "no roster")).unwrap_or_default();
-        // What the roster no longer has goes back to the other call, which finds out whether it is gone.
+        let answering = self.answering_brokers();
         for (_, group) in self.groups.iter_mut().filter(|(id, _)| only.is_none_or(|only| only == *id)) {
-            group.roster_only &=
-                self.job.aborts > 0 && group.protocol() == Some(&Protocol::Classic) && entries.is_empty();
+            // A roster leaves out a failing broker's groups without saying so.
+            let covered = group.coordinator.is_none_or(|broker| answering.contains(&broker));
+            group.rostered = if covered { unless_named } else { Rostered::NoAnswer };
+            // What the roster no longer has goes back to the other call, which finds out whether it is gone.
+            group.roster_only &= group.rostered == Rostered::NoAnswer && !group.awaits_kind;
         }
         for RosterEntry { group, coordinator, description } in entries {
             if let (Ok(description), true) = (description, self.job.selection.admits(&group)) {
@@ -125,19 +162,18 @@ impl Poller {
         }
     }
 
-    fn take_entry(
-        &mut self,
-        coordinator: crate::observation::BrokerId,
-        id: &GroupId,
-        timing: Timing,
-        mut description: Description,
-    ) {
+    fn take_entry(&mut self, coordinator: BrokerId, id: &GroupId, timing: Timing, mut description: Description) {
         let listing_known = self.lanes.get(&coordinator).is_some_and(|lane| lane.listed.is_some());
         if description.state == Some(GroupState::Dead) {
             // Alive, yet not classic. If the other calls do not know it either, it is a share or streams group.
-            let known = self.groups.get(id);
+            let known = self.groups.get_mut(id).map(|group| {
+                group.rostered = Rostered::NotClassic;
+                &*group
+            });
+            // A KIP-848 group that is on its way to another coordinator is in no listing either.
+            let unheard_of = |group: &Watched| matches!(group.protocol(), None | Some(Protocol::Other(_)));
             let is_other = match self.role {
-                Role::Sweep => listing_known && known.is_none_or(|group| group.listed.is_none()),
+                Role::Sweep => listing_known && known.is_none_or(unheard_of),
                 Role::Named | Role::Open => known.is_some_and(|group| group.awaits_kind),
             };
             if !is_other {
@@ -147,6 +183,9 @@ impl Poller {
         }
         let group = self.groups.entry(id.clone()).or_default();
         group.coordinator.get_or_insert(coordinator);
+        if description.state.is_some() {
+            group.rostered = Rostered::Classic;
+        }
         let unreadable = description.members.iter().any(|member| member.assignment.is_none());
         group.roster_only = unreadable || matches!(description.protocol, Protocol::Other(_));
         match group.description.clone() {

@@ -15,8 +15,7 @@ const BROKER_KEY: &str = "offsets.retention.minutes";
 
 impl Poller {
     pub fn plan_settings(&mut self, now: Time) {
-        let answering = self.metadata.brokers.iter().filter(|id| self.lanes.get(id).is_some_and(|lane| !lane.silent));
-        let answering: Vec<BrokerId> = answering.copied().collect();
+        let answering = self.answering_brokers();
         for &broker in &answering {
             let due = self.lanes.entry(broker).or_default().retention.is_due(now, PACE, self.started);
             if due && self.groups.values().any(|group| group.coordinator == Some(broker)) {

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Notify, mpsc, watch};
 
 use super::cadence::{ROUND, WATCHED_STATE};
-use super::groups::Watched;
 use super::lanes::Lane;
 use super::logs::{Round, Topic};
 use super::lookups::Lookups;
 use super::metadata::Refresh;
 use super::outbox::Outbox;
 use super::roster::Roster;
+use super::watched::Watched;
 use crate::config::Job;
 use crate::kafka::Handle;
 use crate::observation::{BrokerId, GroupId, Time, TopicName, Wants};
@@ -34,6 +34,19 @@ pub enum Role {
 pub enum Urgency {
     Urgent,
     Routine,
+}
+
+/// Only first calls hold up the end of the first sweep. On a slow cluster, some repeat is always in flight.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Turn {
+    First,
+    Repeat,
+}
+
+impl Turn {
+    pub fn after(asked_before: bool) -> Self {
+        if asked_before { Self::Repeat } else { Self::First }
+    }
 }
 
 type Reaction = Box<dyn FnOnce(&mut Poller) + Send>;
@@ -58,6 +71,8 @@ pub struct Poller {
     pub replan: bool,
     /// The cluster as a whole has failed to answer, so there is no sweep to wait for.
     pub unreachable: bool,
+    /// A sweep's word to the open group's poller that the group is listed anew: it has moved, or is allowed again.
+    pub relisted: Arc<Notify>,
     in_flight: usize,
     reported: (bool, u64),
     reactions: mpsc::UnboundedSender<Reaction>,
@@ -72,7 +87,7 @@ pub struct Timing {
 }
 
 impl Poller {
-    pub fn new(role: Role, handle: &'static Handle, job: Arc<Job>, outbox: Outbox) -> Self {
+    pub fn new(role: Role, handle: &'static Handle, job: Arc<Job>, outbox: Outbox, relisted: Arc<Notify>) -> Self {
         let (reactions, inbox) = mpsc::unbounded_channel();
         let named = if role == Role::Open { &[][..] } else { &job.selection.groups };
         Self {
@@ -92,11 +107,18 @@ impl Poller {
             lookups: Lookups::default(),
             replan: true,
             unreachable: false,
+            relisted,
             in_flight: 0,
             reported: (false, 0),
             reactions,
             inbox,
         }
+    }
+
+    /// Takes on the groups that an earlier collector saw. Any that went in between would else never be seen to go.
+    pub fn inherit(mut self, groups: Vec<GroupId>) -> Self {
+        self.groups.extend(groups.into_iter().map(|group| (group, Watched::default())));
+        self
     }
 
     pub async fn run(mut self, mut wants: watch::Receiver<Arc<Wants>>) {
@@ -111,6 +133,9 @@ impl Poller {
                     Err(_) => return,
                 },
                 Some(reaction) = self.inbox.recv() => reaction(&mut self),
+                () = self.relisted.notified(), if self.role == Role::Open => {
+                    self.groups.values_mut().for_each(Watched::release);
+                }
                 () = tokio::time::sleep(next_beat - self.job.clock.now()) => {}
             }
             while let Ok(reaction) = self.inbox.try_recv() {
@@ -193,8 +218,16 @@ impl Poller {
         call: impl Future<Output = T> + Send + 'static,
         react: impl FnOnce(&mut Self, Timing, T) + Send + 'static,
     ) {
-        // A repeated call may wait out a dead broker again and again; only first calls hold up `swept`.
-        let counted = usize::from(self.now() - self.started < self.job.connection.timeout || self.in_first_pass());
+        self.ask_in_turn(Turn::First, call, react);
+    }
+
+    pub fn ask_in_turn<T: Send + 'static>(
+        &mut self,
+        turn: Turn,
+        call: impl Future<Output = T> + Send + 'static,
+        react: impl FnOnce(&mut Self, Timing, T) + Send + 'static,
+    ) {
+        let counted = usize::from(turn == Turn::First && !self.has_waited_out_a_broker());
         self.in_flight += counted;
         let (clock, reactions) = (self.job.clock, self.reactions.clone());
         tokio::spawn(async move {
@@ -209,8 +242,10 @@ impl Poller {
         });
     }
 
-    fn in_first_pass(&self) -> bool {
-        self.lanes.values().all(|lane| !lane.silent) && !self.lanes.is_empty()
+    /// From then on, calls may wait for the same broker again and again.
+    fn has_waited_out_a_broker(&self) -> bool {
+        let failing = self.lanes.is_empty() || self.lanes.values().any(|lane| lane.silent);
+        failing && self.now() - self.started >= self.job.connection.timeout
     }
 
     /// [`Self::ask`], for the calls that librdkafka offers only in blocking form.
