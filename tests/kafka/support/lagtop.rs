@@ -14,7 +14,7 @@ use super::events::Events;
 const LONGEST_RUN: Duration = Duration::from_mins(3);
 
 /// The flags that say which cluster and groups to look at.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Lagtop {
     flags: Vec<String>,
 }
