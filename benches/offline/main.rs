@@ -22,19 +22,20 @@ use measure::{
 use rig::Terminal;
 use samples::Sample;
 
-/// Groups that keep up with a noisy input, each on a topic of its own.
+/// Groups that keep up with a noisy input, on up to a thousand topics.
 struct Fleet {
     groups: Vec<Sample>,
     /// Every nth group moves. The rest are asked once a minute.
     moving: usize,
-    random: fastrand::Rng,
 }
+
+const TOPICS: usize = 1000;
 
 impl Fleet {
     fn new(groups: usize, partitions: u32, moving: usize) -> Self {
         let mut random = fastrand::Rng::with_seed(1);
         let group = |number| {
-            let topic = TopicName::from(format!("shop.topic-{number:05}").as_str());
+            let topic = TopicName::from(format!("shop.topic-{:03}", number % TOPICS).as_str());
             let member = |index: u32| {
                 samples::member(
                     &format!("app-{index}-{:032x}", random.u128(..)),
@@ -58,7 +59,7 @@ impl Fleet {
                 ends: offsets,
             }
         };
-        Self { groups: (0..groups).map(group).collect(), moving, random }
+        Self { groups: (0..groups).map(group).collect(), moving }
     }
 
     fn batch(&mut self, second: u32, interval: u32) -> Vec<Observation> {
@@ -66,11 +67,13 @@ impl Fleet {
         let mut batch = vec![samples::cluster(now)];
         for (number, group) in self.groups.iter_mut().enumerate() {
             let moves = number % self.moving == 0;
+            // A topic's readers draw the same numbers, and so see the same ends.
+            let mut random = fastrand::Rng::with_seed(u64::from(second) << 16 | (number % TOPICS) as u64);
             let partitions = group.committed.values_mut().flatten().zip(group.ends.values_mut().flatten());
             for (committed, end) in partitions.filter(|_| moves) {
-                end.1 += self.random.u64(50..150) * u64::from(interval);
+                end.1 += random.u64(50..150) * u64::from(interval);
                 if second.is_multiple_of(5) {
-                    committed.1 = end.1 - self.random.u64(..50);
+                    committed.1 = end.1 - random.u64(..50);
                 }
             }
             if second.is_multiple_of(300) {
@@ -102,8 +105,8 @@ fn main() {
     let path = |name: &str| folder.path().join(name);
     heading("Recordings and history", &["What", "lagtop", "Target"]);
     if wanted("memory") {
-        memory("1,000 busy groups", Fleet::new(1000, 24, 1), 1);
-        memory("10,000 groups, a tenth busy", Fleet::new(10_000, 12, 10), 4);
+        memory("1,000 busy groups", Fleet::new(1000, 24, 1), 2);
+        memory("10,000 groups, a tenth busy", Fleet::new(10_000, 24, 10), 4);
     }
     if wanted("hour") {
         row(&[

@@ -12,6 +12,17 @@ pub struct Event {
     pub summary: String,
 }
 
+impl Event {
+    /// Its sentence for a timeline, where no column gives the severity.
+    pub fn line(&self) -> String {
+        match self.kind {
+            EventKind::FindingRaised(_, Severity::Critical) => format!("CRIT {}", self.summary),
+            EventKind::FindingRaised(_, Severity::Warning) => format!("WARN {}", self.summary),
+            _ => self.summary.clone(),
+        }
+    }
+}
+
 /// A rebalance is many events and one line on the timeline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Weight {

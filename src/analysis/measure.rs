@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::group::{Group, Read};
 use super::log::{Log, Topic};
-use super::track::Track;
+use super::track::{Cycles, Track};
 use super::{CatchUp, Dated, Detail, Health, MemberRow, PartitionRow, Problem, Summary, TopicRow, World, expiry};
 use crate::observation::{GroupState, Partition, Time};
 
@@ -18,7 +18,7 @@ const IN_FLIGHT: Duration = Duration::from_secs(3);
 pub fn detail(group: &Group, world: &World) -> Detail {
     let seen = group.commits_read.map_or(group.membership.seen, |(asked, _)| asked);
     let mut partitions = Vec::with_capacity(group.reads.iter().map(|read| read.tracks.len()).sum());
-    let clocks = expiry::Clocks::new(group, world);
+    let (clocks, by_member) = (expiry::Clocks::new(group, world), cycles_of_members(group));
     for read in &group.reads {
         let topic = world.topics.get(&read.topic);
         // Members can go on holding the partitions of a topic that has been deleted.
@@ -29,6 +29,8 @@ pub fn detail(group: &Group, world: &World) -> Detail {
             let log = topic.and_then(|topic| topic.logs.get(partition as usize));
             let mut row = partition_row(group, read, partition, track, topic, seen);
 
+            let cycles = row.member.map_or_else(|| Cycles::of(&track.landing_times()), |member| by_member[member]);
+            (row.in_rate, row.out_rate) = (in_rate(log, cycles), out_rate(group, track, &row, cycles, seen));
             row.failure = log.and_then(|log| log.failure.clone()).or_else(|| topic?.failure.clone());
             row.expiry = clocks.of_partition(read, partition, track, log);
             row.record_loss = expiry::record_loss(&row, topic.and_then(|topic| topic.settings), log, seen);
@@ -72,39 +74,39 @@ fn partition_row(
     {
         row.never_committed = end - start;
     }
-    (row.in_rate, row.out_rate) = rates(group, track, &row, log, seen);
+
     row
 }
 
-fn rates(
-    group: &Group,
-    track: &Track,
-    row: &PartitionRow,
-    log: Option<&Log>,
-    seen: Time,
-) -> (Option<f64>, Option<f64>) {
-    let still = seen - track.since;
-    let cycles = track.out_rate();
+/// Each member's last whole commit cycles.
+fn cycles_of_members(group: &Group) -> Vec<Option<Cycles>> {
+    let mut landings = vec![Vec::new(); group.membership.members().len()];
+    for track in group.reads.iter().flat_map(|read| &read.tracks) {
+        if let Some(times) = track.owner.and_then(|owner| landings.get_mut(owner as usize)) {
+            times.extend(track.landing_times());
+        }
+    }
+    landings.iter().map(|times| Cycles::of(&times.iter().copied())).collect()
+}
+
+fn out_rate(group: &Group, track: &Track, row: &PartitionRow, cycles: Option<Cycles>, seen: Time) -> Option<f64> {
+    track.committed?;
+    let idle = row.moved.is_none() && (row.lag == Some(0) || group.state() == Some(GroupState::Empty));
     let overdue = match (row.signs.rhythm, cycles) {
         (Some(rhythm), _) => rhythm * 2 + IN_FLIGHT,
-        (None, Some((_, span))) => (span * 2).max(STILL),
-        (None, None)
-            if row.lag == Some(0) && row.moved.is_none()
-                || group.state() == Some(GroupState::Empty) && row.moved.is_none() =>
-        {
-            SHORTEST_RATE
-        }
+        (None, Some(cycles)) => ((cycles.to - cycles.from) * 2).max(STILL),
+        (None, None) if idle => SHORTEST_RATE,
         (None, None) => STILL,
     };
-    let out = if still > overdue { track.committed.map(|_| 0.0) } else { cycles.map(|(rate, _)| rate) };
-    let span = cycles
-        .filter(|_| still <= overdue)
-        .map_or(INPUT_SPAN, |(_, span)| span.clamp(INPUT_SPAN, Duration::from_mins(5)));
-    let input = log.filter(|log| log.failure.is_none()).and_then(|log| {
-        let (_, asked) = log.end()?;
-        log.input_rate(asked - span, asked, SHORTEST_RATE)
-    });
-    (input, out)
+    let last_commit = cycles.map_or(track.since, |cycles| cycles.to);
+    if seen - last_commit > overdue { Some(0.0) } else { cycles.map(|cycles| track.out_rate(cycles)) }
+}
+
+fn in_rate(log: Option<&Log>, cycles: Option<Cycles>) -> Option<f64> {
+    let span = cycles.map_or(INPUT_SPAN, |cycles| (cycles.to - cycles.from).clamp(INPUT_SPAN, Duration::from_mins(5)));
+    let log = log.filter(|log| log.failure.is_none())?;
+    let (_, asked) = log.end()?;
+    log.input_rate(asked - span, asked, SHORTEST_RATE)
 }
 
 /// Sums over partitions. A sum is unknown only if every part is; a rate is unknown if any lagging part is.

@@ -82,6 +82,10 @@ impl Analysis {
         &self.world.cluster
     }
 
+    pub fn knows(&self, group: &GroupId) -> bool {
+        self.groups.contains_key(group)
+    }
+
     /// The group's members and partitions as of its last assessment.
     pub fn detail(&self, group: &GroupId) -> Option<Detail> {
         self.groups.get(group).map(|group| measure::detail(group, &self.world))

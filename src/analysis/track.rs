@@ -17,6 +17,8 @@ const RATE_SPAN: Duration = Duration::from_secs(15);
 /// A floor this close to the partition's best is healthy.
 const CALM: Duration = Duration::from_secs(2);
 
+const BACKLOG: Duration = Duration::from_secs(10);
+
 /// A commit that waits for an end offset asked for after it arrived.
 #[derive(Debug, Clone, Copy)]
 pub struct Pending {
@@ -26,10 +28,27 @@ pub struct Pending {
     pub answered: Time,
 }
 
+/// Whole commit cycles of one reader. It takes its partitions in turn, so their rates add up only over one span.
+#[derive(Debug, Clone, Copy)]
+pub struct Cycles {
+    pub from: Time,
+    pub to: Time,
+}
+
+impl Cycles {
+    /// `None` until there have been two landings.
+    pub fn of(landings: &(impl Iterator<Item = Time> + Clone)) -> Option<Self> {
+        let to = landings.clone().max()?;
+        let from = landings.clone().filter(|time| to - *time >= RATE_SPAN).max().or_else(|| landings.clone().min())?;
+        (from < to).then_some(Self { from, to })
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 struct Landing {
     after: Time,
     at: Time,
+    replaced: Offset,
     offset: Offset,
     remaining: u64,
     floor: Duration,
@@ -43,6 +62,7 @@ struct Past {
     rhythm: Option<Duration>,
     calm_rhythm: Option<Duration>,
     calm_at: Option<Time>,
+    backlogged_at: Option<Time>,
     best_floor: Option<Duration>,
     /// Owners that had time to move the current commit, and did not.
     failed_owners: u8,
@@ -85,6 +105,8 @@ pub struct Signs {
     pub rhythm: Option<Duration>,
     pub calm_rhythm: Option<Duration>,
     pub calm_at: Option<Time>,
+    /// The last landing that left a real backlog behind.
+    pub backlogged_at: Option<Time>,
     pub failed_owners: u8,
     pub held_by_transaction: bool,
     /// A commit is waiting for its end offset.
@@ -177,19 +199,21 @@ impl Track {
             }
             (self.committed, self.since, self.rested_on_last) = (Some(pending.offset), pending.answered, false);
             if let Some(after) = pending.after {
-                self.land(&pending, after, end, log, settled);
+                self.land(&pending, after, replaced.unwrap_or(pending.offset), log, settled);
             }
         }
         self.rested_on_last |= self.committed.is_some_and(|committed| committed + 1 == end);
         replaced
     }
 
-    fn land(&mut self, commit: &Pending, after: Time, end: Offset, log: &Log, settled: Time) {
+    fn land(&mut self, commit: &Pending, after: Time, replaced: Offset, log: &Log, settled: Time) {
+        let end = self.edges.map_or(0, |(_, end)| end);
         let oldest = self.first_unread().and_then(|offset| log.bracket(offset));
         let floor = oldest.map_or(Duration::ZERO, |oldest| after - oldest.before.time);
         let landing = Landing {
             after,
             at: commit.answered,
+            replaced,
             offset: commit.offset,
             remaining: end.saturating_sub(commit.offset),
             floor,
@@ -200,6 +224,9 @@ impl Track {
         let calm = floor < best + CALM;
         if calm {
             past.calm_at = Some(landing.at);
+        }
+        if floor >= BACKLOG {
+            past.backlogged_at = Some(landing.at);
         }
         if let Some(last) = past.landings.back().filter(|last| last.after >= settled) {
             // It shrinks slowly, because one early commit says little about the next.
@@ -220,13 +247,24 @@ impl Track {
         past.landings.push_back(landing);
     }
 
-    /// Records a second over whole commit cycles, and how long those were. `None` without two landings.
-    pub fn out_rate(&self) -> Option<(f64, Duration)> {
-        let landings = &self.past.as_ref()?.landings;
-        let last = landings.back()?;
-        let base = landings.iter().rfind(|base| last.at - base.at >= RATE_SPAN).or(landings.front())?;
-        let span = last.at - base.at;
-        (!span.is_zero()).then(|| (last.offset.saturating_sub(base.offset) as f64 / span.as_secs_f64(), span))
+    pub fn landing_times(&self) -> impl Iterator<Item = Time> + Clone {
+        self.past.iter().flat_map(|past| &past.landings).map(|landing| landing.at)
+    }
+
+    /// Records a second over `cycles`.
+    pub fn out_rate(&self, cycles: Cycles) -> f64 {
+        let Some((landings, last)) = self.past.as_ref().and_then(|past| Some((&past.landings, past.landings.back()?)))
+        else {
+            return 0.0;
+        };
+        let (from, offset) = match landings.iter().rfind(|base| base.at <= cycles.from) {
+            // A landing between the two may have been replaced, and then only the earlier time is sure.
+            Some(base) if cycles.from - base.at <= LANDING_GAP * 2 => (base.at, base.offset),
+            Some(base) => (cycles.from, base.offset),
+            None if landings.len() == LANDINGS && landings[0].at < cycles.to => (landings[0].at, landings[0].offset),
+            None => (cycles.from, landings[0].replaced),
+        };
+        last.offset.saturating_sub(offset) as f64 / (cycles.to - from).as_secs_f64()
     }
 
     pub fn signs(&self, log: Option<&Log>, unread_since: Option<Time>) -> Signs {
@@ -249,7 +287,8 @@ impl Track {
         };
         let Some(past) = &self.past else { return signs };
         (signs.rhythm, signs.calm_rhythm) = (past.rhythm, past.calm_rhythm);
-        (signs.calm_at, signs.failed_owners) = (past.calm_at, past.failed_owners);
+        (signs.calm_at, signs.backlogged_at, signs.failed_owners) =
+            (past.calm_at, past.backlogged_at, past.failed_owners);
         if let (Some(last), Some(best)) = (past.landings.back(), past.best_floor) {
             signs.landed_after = Some(last.after);
             signs.slipped = unread_since.map_or(Duration::ZERO, |_| last.floor.saturating_sub(best));

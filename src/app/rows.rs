@@ -241,10 +241,15 @@ pub fn of_group(scene: &Scene, open: &Open) -> Vec<Row> {
             }
         }
         Layout::Members if !members.is_empty() => {
+            let blamed = scene.open.as_ref().and_then(|summary| summary.findings.first()?.member.as_ref());
             let mut order: Vec<_> = (0..members.len()).collect();
             order.sort_by_key(|index| &members[*index].name);
             open.order.apply(&mut order, |index| {
-                (0, key(members[*index].lag, members[*index].behind(*seen), members[*index].in_rate))
+                let member = &members[*index];
+                (
+                    u8::from(open.order.sort == Sort::Worst && blamed == Some(&member.member().id)),
+                    key(member.lag, member.behind(*seen), member.in_rate),
+                )
             });
             for index in order {
                 let member = &members[index];

@@ -19,7 +19,7 @@ use crate::session::{Feed, Session};
 use crate::terminal::{Input, Terminal};
 
 /// The demo opens this far in, where its incidents overlap.
-const DEMO_MOMENT: Duration = Duration::from_secs(200);
+const DEMO_MOMENT: Duration = Duration::from_secs(205);
 /// Folding stops this often to look for keys.
 const SLICE: Duration = Duration::from_millis(3);
 /// New data is drawn at most this often, and the clock at least once a second.

@@ -16,12 +16,12 @@ pub struct Args {
 }
 
 pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<u8> {
-    let [group] = &settings.selection.groups[..] else {
+    if settings.selection.groups.len() != 1 {
         return Err(Usage("name one group: lagtop offsets -g GROUP > offsets.csv".into()).into());
-    };
+    }
     let mut watch = Watch::start(settings, &args.source, Depth::Quick)?;
     watch.gather(args.source.watch_for)?;
-    let group = watch.session.shown_name(group);
+    let group = watch.session.named()[0].clone();
     let offsets = watch.session.history().analysis().last_offsets(&group);
     let code = watch.conclude();
     match (offsets.is_empty(), code) {

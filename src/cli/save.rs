@@ -74,7 +74,7 @@ pub fn bundle(stage: &mut Stage, size: (u16, u16), now: Time) -> anyhow::Result<
     stage.session.save_recording(create_recording(&folder.join(RECORDING))?)?;
 
     let at = stage.at();
-    let troubled = markdown::troubled(&Report::new(stage.session.history(), at, false));
+    let troubled = markdown::troubled(&Report::new(stage.session.history(), at));
     let others = troubled.into_iter().map(|summary| &summary.id).filter(|id| Some(*id) != stage.app.current_group());
     let groups: Vec<_> = stage.app.current_group().into_iter().chain(others).take(MOST_PICTURED).cloned().collect();
     let lists = [Screen::Groups, Screen::Retention].map(|screen| (screen, None));
@@ -95,7 +95,7 @@ pub fn bundle(stage: &mut Stage, size: (u16, u16), now: Time) -> anyhow::Result<
     }
 
     let mut document = Vec::new();
-    markdown::write(&Report::new(stage.session.history(), at, false), &pictures, Some(RECORDING), &mut document)?;
+    markdown::write(&Report::new(stage.session.history(), at), &pictures, Some(RECORDING), &mut document)?;
     write_new(&folder.join("postmortem.md"), &document)?;
     Ok(format!(
         "Saved {}/ with postmortem.md, {} and the recording",

@@ -23,8 +23,8 @@ impl<'a> Stage<'a> {
     /// With exactly one named group, it opens on that group.
     pub fn new(settings: &'a Settings, session: &'a mut Session, playhead: Playhead) -> Self {
         let mut app = App::new(playhead);
-        if let ([group], None) = (&settings.selection.groups[..], &settings.selection.pattern) {
-            app.open_group(session.shown_name(group));
+        if let ([group], None) = (session.named(), &settings.selection.pattern) {
+            app.open_group(group.clone());
         }
         Self { settings, session, app }
     }

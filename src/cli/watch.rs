@@ -169,7 +169,8 @@ impl<'a> Watch<'a> {
     pub fn report(&self) -> Report<'_> {
         let selection = &self.settings.selection;
         let history = self.session.history();
-        Report::new(history, history.now(), selection.pattern.is_none() && !selection.groups.is_empty())
+        let only_named = selection.pattern.is_none() && !selection.groups.is_empty();
+        Report { named: self.session.named(), only_named, ..Report::new(history, history.now()) }
     }
 
     pub fn now(&self) -> Time {
@@ -335,9 +336,7 @@ impl<'a> Watch<'a> {
         if gaps.len() > 20 {
             super::tell(&format!("incomplete: and {} more", gaps.len() - 20));
         }
-        let recorded = |id| self.live.is_some() || self.settings.redact || self.session.history().past(id).is_some();
-        let unrecorded = self.settings.selection.groups.iter().filter(|id| !recorded(*id));
-        let missing: Vec<_> = report.missing().map(|summary| &summary.id).chain(unrecorded).collect();
+        let missing: Vec<_> = report.missing().collect();
         for group in &missing {
             super::tell(&format!("group {group} does not exist; `lagtop report --quick` lists those that do"));
         }

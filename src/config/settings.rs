@@ -26,7 +26,7 @@ pub struct Settings {
     pub interval: Duration,
     /// Bytes of `__consumer_offsets` that may be read in an hour. Zero turns the scan off.
     pub scan_budget: u64,
-    /// Bytes for the past: half for the recording ring, half for the history.
+    /// Bytes for the past: two thirds for the recording ring, and the rest for the history.
     pub memory_budget: usize,
     pub rules: Rules,
     pub look: Look,

@@ -14,7 +14,7 @@ use crate::observation::{Fact, Observation, Time};
 /// At most this much is lost to a kill -9.
 const CHUNK_SPAN: Duration = Duration::from_secs(2);
 const CHUNK_BYTES: usize = 4 << 20;
-/// Full pictures come no closer than this, nor take more than about a third of the room.
+/// Full pictures come no closer than this, nor take more than about a quarter of the room.
 const PICTURE_SPAN: Duration = Duration::from_mins(2);
 
 pub(super) enum Stored {
@@ -133,7 +133,7 @@ impl Recorder {
         let (taken, size) = *self.picture.get_or_insert((first, chunk.len()));
         self.bytes_since_picture += chunk.len();
         let overdue = last - taken >= PICTURE_SPAN * 15;
-        if last - taken >= PICTURE_SPAN && self.bytes_since_picture >= size * 3 || overdue {
+        if last - taken >= PICTURE_SPAN && self.bytes_since_picture >= size * 4 || overdue {
             self.encoder.recall(&mut self.entries);
             (self.picture, self.bytes_since_picture) = (None, 0);
         }

@@ -54,7 +54,7 @@ pub fn write(report: &Report, goal: Goal, output: &mut impl Write) -> io::Result
         |summary: &Summary| if goal == Goal::CaughtUp { !is_caught_up(summary) } else { summary.health != Health::Ok };
     let mut amiss: Vec<_> = report.groups().filter(|summary| is_amiss(summary)).collect();
     amiss.sort_by_key(|summary| (std::cmp::Reverse(summary.health), summary.rank()));
-    let missing = report.missing().map(|summary| format!("group {} does not exist", summary.id));
+    let missing = report.missing().map(|group| format!("group {group} does not exist"));
     let gaps: Vec<_> = missing.chain(report.gaps().into_iter().map(|gap| gap.message)).collect();
     let named = amiss.iter().map(|summary| {
         match summary.findings.first().filter(|finding| finding.severity > Severity::Note) {

@@ -187,7 +187,7 @@ fn write_timeline(report: &Report, output: &mut impl Write) -> io::Result<()> {
             "| {} | {} | {} |",
             report.calendar.clock(event.time),
             escaped(&event.group),
-            escaped(&event.summary)
+            escaped(&event.line())
         )
     })
 }

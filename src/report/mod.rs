@@ -14,15 +14,17 @@ use std::sync::Arc;
 use crate::analysis::{ClusterState, Detail, Summary};
 use crate::calendar::Calendar;
 use crate::history::History;
-use crate::observation::Time;
+use crate::observation::{GroupId, Time};
 
 pub struct Report<'a> {
     pub history: &'a History,
     pub at: Time,
     pub cluster: Arc<ClusterState>,
     pub calendar: Calendar,
-    /// Only named groups were asked for, so a broker matters only through them.
-    named: bool,
+    /// The groups that were named, under the names that they are shown by.
+    pub named: &'a [GroupId],
+    /// Only those were asked for, so a broker matters only through them.
+    pub only_named: bool,
 }
 
 /// Something that lag depends on and that could not be read.
@@ -33,9 +35,9 @@ pub struct Gap {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(history: &'a History, at: Time, named: bool) -> Self {
+    pub fn new(history: &'a History, at: Time) -> Self {
         let cluster = history.cluster_at(at);
-        Self { history, at, calendar: Calendar::utc(cluster.tick.wall_step_ms), cluster, named }
+        Self { history, at, calendar: Calendar::utc(cluster.tick.wall_step_ms), cluster, named: &[], only_named: false }
     }
 
     /// By id.
@@ -44,8 +46,17 @@ impl<'a> Report<'a> {
     }
 
     /// Those that were named and do not exist.
-    pub fn missing(&self) -> impl Iterator<Item = &'a Arc<Summary>> + use<'a> {
-        self.history.groups_at(self.at).filter(|summary| summary.is_missing())
+    pub fn missing(&self) -> impl Iterator<Item = &'a GroupId> {
+        // A recording may simply not have it.
+        let unheard_of = |id| {
+            self.cluster.tick.swept && self.cluster.problems().next().is_none() && !self.history.analysis().knows(id)
+        };
+        self.named.iter().filter(move |id| {
+            self.history
+                .past(id)
+                .and_then(|past| past.at(self.at))
+                .map_or_else(|| unheard_of(id), |summary| summary.is_missing())
+        })
     }
 
     /// As of the history's last tick, whatever `at` is.
@@ -54,7 +65,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn gaps(&self) -> Vec<Gap> {
-        let of_cluster = self.cluster.problems().filter(|_| !self.named);
+        let of_cluster = self.cluster.problems().filter(|_| !self.only_named);
         let problems = of_cluster.chain(self.groups().filter_map(|summary| summary.problem.as_ref()));
         let mut gaps: BTreeSet<_> = problems
             .map(|problem| {

@@ -54,7 +54,12 @@ const OF_PARTITIONS: &[Metric<PartitionRow>] = &[
     metric("lagtop_partition_end_offset", "The partition's high watermark.", |row, _| Some(row.end? as f64)),
 ];
 
+/// Characters that a terminal would act on are spelled out, and not all made `?`: two names must stay two series.
 fn label(value: &str) -> String {
+    let spell = |letter: char| {
+        if letter.is_control() && letter != '\n' { letter.escape_unicode().to_string() } else { letter.into() }
+    };
+    let value = if value.contains(char::is_control) { &value.chars().map(spell).collect::<String>() } else { value };
     value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
 }
 

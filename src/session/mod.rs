@@ -36,6 +36,7 @@ pub struct Session {
     source: Source,
     rules: Rules,
     selection: Selection,
+    named: Vec<GroupId>,
     budget: usize,
     /// Set when names are redacted.
     aliases: Option<Aliases>,
@@ -47,7 +48,7 @@ pub struct Session {
 impl Session {
     /// `ring` keeps the recent past in memory.
     pub fn live(settings: &Settings, ring: bool, file: Option<RecordingFile>) -> Self {
-        let budget = if ring { settings.memory_budget / 2 } else { 0 };
+        let budget = if ring { settings.memory_budget / 3 * 2 } else { 0 };
         Self::new(settings, Source::Live((ring || file.is_some()).then(|| Recorder::new(budget, file).into())))
     }
 
@@ -57,10 +58,13 @@ impl Session {
 
     fn new(settings: &Settings, source: Source) -> Self {
         let (rules, selection, budget) =
-            (settings.rules.clone(), settings.selection.clone(), settings.memory_budget / 2);
+            (settings.rules.clone(), settings.selection.clone(), settings.memory_budget / 3);
+        let mut aliases = settings.redact.then(Aliases::default);
+        let shown = |group: &GroupId| aliases.as_mut().map_or_else(|| group.clone(), |aliases| aliases.group(group));
         let mut session = Self {
+            named: selection.groups.iter().map(shown).collect(),
             history: History::new(rules.clone(), Vec::new(), budget),
-            aliases: settings.redact.then(Aliases::default),
+            aliases,
             backlog: VecDeque::new(),
             refold: None,
             source,
@@ -84,9 +88,9 @@ impl Session {
         &self.history
     }
 
-    /// The name under which a group that the user named is shown.
-    pub fn shown_name(&mut self, group: &GroupId) -> GroupId {
-        self.aliases.as_mut().map_or_else(|| group.clone(), |aliases| aliases.group(group))
+    /// The groups that the user named, under the names that they are shown by.
+    pub fn named(&self) -> &[GroupId] {
+        &self.named
     }
 
     fn tape(&self) -> Option<&Tape> {

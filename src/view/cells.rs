@@ -133,7 +133,7 @@ pub fn why(summary: &Summary, now: Time) -> Span {
 
 pub fn problem(problem: &Problem, now: Time) -> String {
     let advice = problem.failure.advice().map_or(String::new(), |advice| format!(" {advice}"));
-    format!("{} ({} now).{advice}", text::capitalised(&problem.failure.to_string()), text::rough(now - problem.since))
+    format!("{} (for {}).{advice}", text::capitalised(&problem.failure.to_string()), text::rough(now - problem.since))
 }
 
 pub fn finding(canvas: &Canvas, finding: &Finding, with_advice: bool) -> Vec<Vec<Span>> {

@@ -29,12 +29,13 @@ pub fn role(event: &Event) -> Role {
 
 /// The event's sentence, in shorter words where the names of states would leave no room for what happened.
 pub fn brief(event: &Event, cells: usize) -> String {
-    let short = match (event.kind, event.summary.split_once(" after ")) {
-        _ if text::width(&event.summary) <= cells => event.summary.clone(),
+    let line = event.line();
+    let short = match (event.kind, line.split_once(" after ")) {
+        _ if text::width(&line) <= cells => line.clone(),
         (EventKind::State { from, to: GroupState::Stable }, Some((_, story))) if from.is_rebalancing() => {
             format!("Rebalance, {story}")
         }
-        _ => event.summary.replace("gRebalance", "g"),
+        _ => line.replace("gRebalance", "g"),
     };
     text::clip(&short, cells).into_owned()
 }
@@ -53,6 +54,6 @@ pub fn draw(canvas: &mut Canvas, app: &mut App, frame: &Frame, lines: Range<usiz
     });
     if let Some(Row::Event(event)) = app.selected().filter(|_| pane > 0) {
         canvas.rule(lines.end - pane, &format!("{} {}", frame.calendar.clock(event.time), event.group));
-        canvas.put_lines(lines.end - pane + 1..lines.end, &canvas.prose(&event.summary, Role::Plain));
+        canvas.put_lines(lines.end - pane + 1..lines.end, &canvas.prose(&event.line(), Role::Plain));
     }
 }

@@ -53,8 +53,10 @@ fn judge<'a>(case: &Case, rows: &(impl Iterator<Item = &'a PartitionRow> + Clone
     if landed.is_none() || !lately && frozen().count() > 1 && !others().any(|row| row.moved >= landed) {
         return Some(Verdict::Frozen(first));
     }
-    // With a backlog on the others too, it is only waiting for its turn.
-    let keeps_up = others().all(|row| row.signs.slipped < case.tolerance / 2);
+    // With a backlog on the others too, now or until just now, it is only waiting for its turn.
+    let clear =
+        |row: &PartitionRow| row.signs.backlogged_at.is_none_or(|at| case.detail.seen - at >= case.patience(first));
+    let keeps_up = others().all(|row| row.signs.slipped < case.tolerance / 2 && clear(row));
     (keeps_up && frozen().count() <= others().count()).then_some(Verdict::Stuck(first))
 }
 

@@ -45,8 +45,12 @@ pub fn examine(case: &Case) -> Option<Finding> {
 fn is_behind(case: &Case, row: &PartitionRow) -> bool {
     let signs = &row.signs;
     // A burst also leaves old records behind, but its reader has fewer at each commit, whichever partition waits.
-    let gaining =
-        || case.owner(row).is_some_and(|owner| case.rows_of(owner).map(|row| row.signs.growth).sum::<f64>() < 0.0);
+    let gaining = || {
+        case.owner(row).is_some_and(|owner| {
+            matches!(owner.catch_up, CatchUp::In(_))
+                || case.rows_of(owner).map(|row| row.signs.growth).sum::<f64>() < 0.0
+        })
+    };
     let worsening = || signs.worsening.is_some_and(|before| before >= case.tolerance / 2) && !gaining();
     signs.slipped >= case.tolerance && (case.lagging || worsening()) || is_frozen(case, row) || case.is_old(row)
 }
@@ -168,7 +172,7 @@ fn skew(case: &Case, severity: Severity) -> Option<Finding> {
         member.name,
         share(case, member),
     );
-    let advice = "Open the group to see whether one partition or all of that member's are behind.";
+    let advice = "If one of its partitions is behind, look at the keys; if all are, at the instance.";
     Some(Finding::new(Kind::LagSkew, severity, "lag skew", sentence, advice).on_member(Some(member)))
 }
 

@@ -258,7 +258,10 @@ impl Group {
             for (track, owner) in read.tracks.iter_mut().zip(owners) {
                 let before = std::mem::replace(&mut track.owner, owner).map(|index| index as usize);
                 let was = before.and_then(|index| Some(&old?.members.get(index)?.id));
-                if old.is_none() || was != owner.map(|index| &new.members[index as usize].id) {
+                // Nobody is to blame for the time in which the group had no members.
+                if old.is_none_or(|old| old.members.is_empty() && !new.members.is_empty())
+                    || was != owner.map(|index| &new.members[index as usize].id)
+                {
                     track.change_owner(before.and_then(|index| old_names.get(index).cloned()), now, gave_up);
                 }
             }
