@@ -24,7 +24,7 @@ pub const COMMAND: &str = "collect";
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// A collector that ran this long was not in a restart loop.
-const SETTLED: Duration = Duration::from_secs(60);
+const SETTLED: Duration = Duration::from_mins(1);
 /// A collector writes every second, whatever the cluster does. After this many without a byte, it has hung.
 const SILENT_SECONDS: u32 = 15;
 

@@ -46,10 +46,7 @@ impl ClusterState {
             Fact::Listing { broker, .. }
             | Fact::Commits { coordinator: broker, .. }
             | Fact::Offsets { leader: broker, .. } => {
-                if self.failing_brokers.get(broker).is_some_and(|problem| observation.answered > problem.since) {
-                    self.failing_brokers.remove(broker);
-                    return true;
-                }
+                return self.failing_brokers.remove(broker).is_some();
             }
             Fact::OffsetsRetention { broker, retention } => {
                 return self.offsets_retention.insert(*broker, *retention) != Some(*retention);

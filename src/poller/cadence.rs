@@ -7,7 +7,7 @@ use crate::observation::Time;
 /// A rolling restart's rebalance can be over in 140 ms.
 pub const WATCHED_STATE: Duration = Duration::from_millis(250);
 pub const ROUND: Duration = Duration::from_secs(5);
-pub const QUIET: Duration = Duration::from_secs(60);
+pub const QUIET: Duration = Duration::from_mins(1);
 /// Every denial is a line in somebody's audit log.
 pub const DENIED: Duration = Duration::from_secs(305);
 /// Long enough for a listing to miss a group that stays denied, and so to show when it is allowed again.
@@ -42,6 +42,10 @@ impl Cadence {
     pub fn finish(&mut self, asked: Time, now: Time) {
         self.allowed = true;
         self.rest(now, (now - asked).min(ROUND / 2));
+    }
+
+    pub fn has_been_answered(&self) -> bool {
+        self.allowed
     }
 
     /// A permission that was there a moment ago may only be in the middle of a change, so it gets one early retry.

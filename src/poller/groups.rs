@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::cadence::{ROUND, WATCHED_STATE};
 use super::lanes::Lane;
 use super::state::{Poller, Role, Timing, Turn, Urgency};
+use super::watched::Watched;
 use crate::kafka;
 use crate::observation::{
     BrokerId, Cause, Description, Fact, GroupId, GroupState, Protocol, Subject, Time, TopicOffsets,
@@ -82,7 +83,7 @@ impl Poller {
         let (handle, id) = (self.handle, group.clone());
         let known = self.groups.get(&group);
         if question == Question::Describe {
-            let turn = Turn::after(known.is_some_and(|group| group.description.is_some()));
+            let turn = Turn::after(known.is_some_and(Watched::has_been_described));
             self.ask_in_turn(
                 turn,
                 async move { handle.describe_group(broker, &id).await },

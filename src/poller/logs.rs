@@ -8,6 +8,7 @@ use foldhash::HashSet;
 
 use super::cadence::{Cadence, DENIED};
 use super::state::{Poller, Role, Timing, Urgency};
+use super::watched::Watched;
 use crate::kafka::{self, Found};
 use crate::observation::{
     BrokerId, Cause, Edge, Fact, GroupId, Offset, Partition, Subject, Time, TopicName, TopicOffsets, TopicPartition,
@@ -89,7 +90,7 @@ impl Poller {
 
     /// None at all for a group that reads none of the selected topics.
     fn topics_of(&self, group: &GroupId) -> Vec<TopicName> {
-        let mut topics: Vec<_> = self.groups.get(group).into_iter().flat_map(|group| group.topics()).collect();
+        let mut topics: Vec<_> = self.groups.get(group).into_iter().flat_map(Watched::topics).collect();
         topics.sort_unstable();
         topics.dedup();
         let selected = &self.job.selection.topics;

@@ -17,7 +17,7 @@ const GATHER: Duration = Duration::from_millis(2);
 const BUSY_GATHER: Duration = Duration::from_millis(40);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// Both ends forget their last values this often, and with them the groups that are gone.
-const FORGET_EVERY: Duration = Duration::from_secs(1800);
+const FORGET_EVERY: Duration = Duration::from_mins(30);
 
 enum Item {
     Observation(Observation),

@@ -23,7 +23,7 @@ use crate::observation::{Cause, CommitTime, CommitTimes, Fact, GroupId, Offset, 
 const PACE: Duration = Duration::from_secs(10);
 /// The cluster may be the one that is on fire.
 const BYTES_PER_SECOND: u64 = 32 << 20;
-const BUDGET_RENEWS: Duration = Duration::from_secs(3600);
+const BUDGET_RENEWS: Duration = Duration::from_hours(1);
 /// What a record costs on the wire beyond its key and value, roughly.
 const RECORD_OVERHEAD: u64 = 16;
 

@@ -12,7 +12,7 @@ use crate::observation::{
 };
 
 /// Longer than any sane commit interval: so long after a change, a group still counts as lively.
-const LIVELY: Duration = Duration::from_secs(300);
+const LIVELY: Duration = Duration::from_mins(5);
 /// Members can change with no state being seen. This pace catches a loop within a few turns.
 const BUSY_GROUP_MEMBERS: Duration = Duration::from_secs(20);
 
@@ -98,6 +98,11 @@ impl Watched {
     /// A listing says all there is to say about an Empty group.
     pub fn is_listed_empty(&self) -> bool {
         matches!(self.listed, Some((_, Some(GroupState::Empty))))
+    }
+
+    /// By the call that gives instance ids, and not by the roster alone.
+    pub fn has_been_described(&self) -> bool {
+        self.description.is_some() && self.describe_cadence.has_been_answered()
     }
 
     pub fn is_known_to_have_no_commits(&self) -> bool {

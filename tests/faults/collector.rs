@@ -35,6 +35,32 @@ fn undecodable_assignments_cause_no_restart_loop() {
 }
 
 #[test]
+fn after_three_aborts_no_more_are_risked_and_groups_are_still_followed() {
+    let (stage, id) = (shared(), "distrusted");
+    let wire = stage.cluster.wire();
+    backlog(&stage, id);
+    let mut live = wire.classic_group(id, [Member::new("app").owns(id, [0])]);
+    let views = Views::of(&stage.lagtop(), id);
+    views.await_lag(777);
+    for offset in [234, 345, 456] {
+        for view in &views.0 {
+            send_signal(view.collector(), Signal::ABORT);
+        }
+        live.commit(id, [offset]);
+        views.await_lag(900 - offset);
+    }
+    let collectors = views.0.each_ref().map(Dashboard::collector);
+
+    live.add(Member::new("one-byte").raw_assignment(b"\0"));
+    views.await_all("the new member", |screen| screen.contains("one-byte"));
+    live.leave_all();
+    wire.delete_group(id);
+    views.await_all("the deletion", |screen| screen.contains("was deleted"));
+
+    assert_eq!(views.0.each_ref().map(Dashboard::collector), collectors);
+}
+
+#[test]
 fn a_hung_collector_is_replaced_and_a_deletion_meanwhile_is_seen() {
     let (stage, id) = (shared(), "unwatched");
     backlog(&stage, id);
