@@ -181,6 +181,9 @@ fn forbid_core_files() {
 /// The collector never returns: librdkafka's threads are still running, and would race the usual clean-up.
 fn collect() -> ! {
     forbid_core_files();
+    // A collector that has hung would not see its input close.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         report(panic);

@@ -9,17 +9,23 @@ use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::KafkaError;
 
 use super::diagnosis::Complaint;
+use super::dials::Dials;
 use super::faults::Faults;
 use crate::access::Connection;
 
 pub struct Context {
     pub connection: Arc<Connection>,
     pub faults: Arc<Faults>,
+    pub dials: Dials,
 }
 
 impl Context {
     pub fn new(connection: &Connection) -> Self {
-        Self { connection: Arc::new(connection.clone()), faults: Arc::new(Faults::new(&connection.bootstrap)) }
+        Self {
+            connection: Arc::new(connection.clone()),
+            faults: Arc::new(Faults::new(&connection.bootstrap)),
+            dials: Dials::default(),
+        }
     }
 }
 

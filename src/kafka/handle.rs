@@ -75,7 +75,9 @@ pub(super) fn create(connection: &Connection, own: &[(&str, &str)]) -> Result<&'
         ("socket.keepalive.enable", "true"),
         ("socket.nagle.disable", "true"),
         ("reconnect.backoff.max.ms", "3000"),
-        // librdkafka's own recovery starts the back-off afresh each time, and dials a dead cluster ten times a second.
+        // Attempts are paced where names are resolved, so each must come that way.
+        ("broker.address.ttl", "0"),
+        // librdkafka's own recovery drops every broker, and fails the calls that wait for them. See `redial`.
         ("metadata.recovery.strategy", "none"),
     ];
     let forced = [

@@ -1,4 +1,4 @@
-//! What lagtop does for librdkafka's connections: leads them through tunnels, and gives them tokens.
+//! What lagtop does for librdkafka's connections: paces them, leads them through tunnels, and gives them tokens.
 //!
 //! librdkafka goes on using the advertised name, so TLS checks that name whichever way the bytes go.
 #![expect(unsafe_code, reason = "rdkafka offers no hook for connecting, and no way to pass SASL extensions")]
@@ -8,7 +8,7 @@ use std::io;
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::time::UNIX_EPOCH;
+use std::time::{Instant, UNIX_EPOCH};
 use std::{ptr, thread};
 
 use anyhow::ensure;
@@ -32,9 +32,6 @@ unsafe extern "C" {
 /// Must come before the client knows any broker.
 pub fn install_route(client: &'static Client) {
     let route = &client.context().connection.route;
-    if route.is_direct() {
-        return;
-    }
     // SAFETY: the client lives for ever and owns its settings, which are on the heap. Only threads of real brokers
     // read these two, and there is none yet.
     unsafe {
@@ -62,13 +59,16 @@ unsafe extern "C" fn resolve(
             return 0;
         }
         let context: &Context = &*opaque.cast();
+        let address = Address { host: text(host).into(), port: text(port).parse().unwrap_or(0) };
+        // This is the one step of connecting that may block: it holds no lock, and has its broker's own thread.
+        thread::sleep(context.dials.book(&address, Instant::now()));
         let route = &context.connection.route;
         if route.socks5.is_some() {
             // Any address will do: `connect` replaces the socket, and the name is for the proxy to resolve.
             let hints = addrinfo { ai_flags: libc::AI_NUMERICHOST, ai_family: libc::AF_INET, ..*hints };
             return libc::getaddrinfo(c"127.0.0.1".as_ptr(), port, &raw const hints, found);
         }
-        match route.mapping(&Address { host: text(host).into(), port: text(port).parse().unwrap_or(0) }) {
+        match route.mapping(&address) {
             Some(to) => {
                 libc::getaddrinfo(c_string(&to.host).as_ptr(), c_string(&to.port.to_string()).as_ptr(), hints, found)
             }

@@ -3,6 +3,7 @@
 mod admin;
 mod context;
 mod diagnosis;
+mod dials;
 mod faults;
 mod handle;
 mod hooks;

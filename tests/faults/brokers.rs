@@ -76,9 +76,9 @@ fn the_whole_cluster_goes_down_and_comes_back() {
 
     audience.await_blind();
     audience.assert_keys_answer();
+    audience.assert_no_storm();
     let run = stage.lagtop().run_report();
     assert!(run.status.code() == Some(1) && run.stdout.is_empty(), "{run:?}");
-    audience.assert_no_storm();
     stage.mend();
     stage.await_consumers();
     audience.assert_recovers();

@@ -16,8 +16,9 @@ use crate::support::{Lagtop, has_row};
 const RECOVERY: Duration = Duration::from_secs(30);
 /// About twice what the three send to a healthy cluster.
 const MOST_REQUESTS_A_SECOND: f64 = 120.0;
-const MOST_CONNECTIONS_A_SECOND: f64 = 15.0;
-/// A short fault is judged as if it had lasted this long, since every connection is made anew at its end.
+/// The three have up to six clients, each of which may dial each broker four times at once and then once a second.
+const MOST_CONNECTIONS: (f64, f64) = (72.0, 18.0);
+/// A short fault is judged as if it had lasted this long, since everything is asked anew at its end.
 const SHORTEST_COUNT: Duration = Duration::from_secs(5);
 
 /// A dashboard that records, so that all it ever concluded can be read afterwards.
@@ -197,10 +198,10 @@ impl<'a> Audience<'a> {
     pub fn assert_no_storm(&mut self) -> f64 {
         let traffic = self.stage.cluster.relay().take_traffic();
         let span = std::mem::replace(&mut self.counting_since, Instant::now()).elapsed();
-        let rate = |count: u64| count as f64 / span.max(SHORTEST_COUNT).as_secs_f64();
-        let requests = rate(traffic.requests.values().sum());
+        let requests = traffic.requests.values().sum::<u64>() as f64 / span.max(SHORTEST_COUNT).as_secs_f64();
+        let most_connections = MOST_CONNECTIONS.0 + MOST_CONNECTIONS.1 * span.as_secs_f64();
         assert!(
-            requests < MOST_REQUESTS_A_SECOND && rate(traffic.connections) < MOST_CONNECTIONS_A_SECOND,
+            requests < MOST_REQUESTS_A_SECOND && traffic.connections as f64 <= most_connections,
             "in {span:?}: {traffic:?}"
         );
         requests
