@@ -55,7 +55,7 @@ impl Fault {
         (Self::Pause, 5),
         (Self::Kill, 3),
         (Self::Restart, 3),
-        (Self::Outage, 1),
+        (Self::Outage, 3),
     ];
 
     fn draw(random: &mut Rng) -> Self {
@@ -175,7 +175,7 @@ fn summarise_recoveries(times: &mut [Duration]) {
 fn summarise_memory(samples: &[Vec<u64>]) -> bool {
     let names = ["list", "its collector", "open group", "its collector", "-g", "its collector"];
     let mut level = true;
-    println!("resident KiB after each quarter of the faults:");
+    println!("KiB of resident memory of its own after each quarter of the faults:");
     for (index, name) in names.iter().enumerate().filter(|_| !samples.is_empty()) {
         let quarters = [1, 2, 3, 4].map(|quarter| samples[(samples.len() - 1) * quarter / 4][index]);
         println!("  {name:14} {quarters:?}");
@@ -184,8 +184,9 @@ fn summarise_memory(samples: &[Vec<u64>]) -> bool {
     level
 }
 
+/// Leaves out the program's own file, whose pages the kernel drops as it likes.
 fn resident_kib(process: u32) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).expect("a process that still runs");
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("a process that still runs");
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).expect("a process that still runs");
     line.trim_end_matches("kB").trim().parse().expect("a size")
 }

@@ -74,8 +74,9 @@ impl Topic {
             if recovered {
                 log.readable_since = answered;
             }
+            let first = log.end().is_none();
             let (moved, reshaped) = match edge {
-                Edge::End => (log.on_end(offset, asked, answered), recovered),
+                Edge::End => (log.on_end(offset, asked, answered), recovered || first),
                 Edge::Start => (false, log.on_start(offset, answered)),
                 Edge::Stable => (false, log.stable.replace((offset, asked)).is_none_or(|before| before.0 != offset)),
             };

@@ -107,7 +107,7 @@ impl Group {
             for (partition, track) in read.tracks.iter_mut().enumerate() {
                 let (edges, had_vanished) = (track.edges, track.has_lost_its_commit());
                 let replaced = track.pair(topic.and_then(|topic| topic.logs.get(partition)), settled);
-                self.awaits_ends |= track.pending.is_some();
+                self.awaits_ends |= track.pending.is_some() || track.committed.is_some() && track.edges.is_none();
                 let (Some((old_start, old_end)), Some((_, end))) = (edges, track.edges) else { continue };
                 if end < old_end {
                     resets += 1;
