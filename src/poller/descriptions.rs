@@ -1,5 +1,6 @@
 //! What to make of a group's description, from either of the two calls that give one.
 
+use super::cadence::ROUND;
 use super::groups::Question;
 use super::state::{Poller, Role, Timing};
 use crate::kafka;
@@ -21,7 +22,7 @@ impl Poller {
         match result {
             Ok(description) if description.state == Some(GroupState::Dead) => self.on_dead(broker, id, timing),
             Ok(description) => {
-                group.awaits_kind = false;
+                group.roster_only &= !std::mem::take(&mut group.awaits_kind);
                 self.describe(broker, id, timing, description);
             }
             Err(cause @ (Cause::Denied | Cause::NoCoordinator | Cause::TimedOut | Cause::Unsupported)) => {
@@ -42,6 +43,9 @@ impl Poller {
     /// Share and streams groups are called Dead too, and only the roster tells them from a missing group.
     fn on_dead(&mut self, broker: BrokerId, id: &GroupId, timing: Timing) {
         let Some(group) = self.groups.get_mut(id) else { return };
+        if group.is_presumed_other() {
+            return group.describe_cadence.retry_after(timing.answered, ROUND);
+        }
         group.describe_cadence.retry_after(timing.answered, self.job.interval);
         if group.description.is_none() && group.listed.is_none() && !group.awaits_kind {
             group.roster.release();

@@ -52,7 +52,7 @@ pub enum Describing {
 impl Describing {
     pub fn allows(self, group: &Watched) -> bool {
         match self {
-            _ if group.roster_only => false,
+            _ if group.roster_only => group.is_presumed_other(),
             _ if group.protocol() == Some(&Protocol::Consumer) => true,
             Self::All => true,
             Self::AfterRoster => group.rostered != Rostered::NotAsked || group.description.is_some(),

@@ -105,6 +105,12 @@ impl Watched {
         self.description.is_some() && self.describe_cadence.has_been_answered()
     }
 
+    /// Both calls said Dead, as they do of a share or streams group. A KIP-848 group that formed between two
+    /// requests looks the same, so it goes on being described.
+    pub fn is_presumed_other(&self) -> bool {
+        self.awaits_kind && self.rostered == Rostered::NotClassic
+    }
+
     pub fn is_known_to_have_no_commits(&self) -> bool {
         self.commits.is_some() && self.committed().is_empty()
     }

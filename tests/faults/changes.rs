@@ -1,6 +1,8 @@
 //! Groups, topics and permissions come, go and change while they are watched.
 
-use rig::{Acl, ConsumerMember, Member, Operation, Resource};
+use std::time::Duration;
+
+use rig::{Acl, ConsumerMember, Member, Operation, PATIENCE, Resource, api, until};
 
 use crate::shared;
 use crate::stage::{Dashboard, Stage, shows_trouble};
@@ -85,6 +87,24 @@ fn a_group_changes_protocol_and_back() {
     views.await_all("the new member", |screen| screen.contains("relapsed") && screen.contains("Stable"));
 
     views.assert_told(&[], &["group-gone", "offsets-gone"]);
+}
+
+/// librdkafka asks for a KIP-848 group and then for a classic one, and calls one that forms in between Dead.
+#[test]
+fn a_group_that_forms_in_the_middle_of_a_description_is_not_taken_for_a_share_group() {
+    let (stage, id) = (crate::alone(), "newborn");
+    let (wire, relay) = (stage.cluster.wire(), stage.cluster.relay());
+    backlog(&stage, id);
+    relay.delay_api(api::DESCRIBE_GROUPS, Duration::from_secs(2));
+    relay.take_traffic();
+    let dashboard = Dashboard::start(&Lagtop::at(&stage.cluster.relayed_bootstrap()).group(id));
+    until("the first request", PATIENCE, || relay.take_traffic().requests.contains_key(&api::CONSUMER_GROUP_DESCRIBE));
+
+    let mut member = wire.join_consumer_group(id, "modern", &[id]);
+    relay.delay_api(api::DESCRIBE_GROUPS, Duration::ZERO);
+    ConsumerMember::reconcile(&mut [&mut member]);
+
+    dashboard.terminal.wait_for("the member", |screen| screen.contains("modern") && screen.contains("Stable"));
 }
 
 #[test]
