@@ -153,7 +153,8 @@ impl Poller {
             let covered = group.coordinator.is_none_or(|broker| answering.contains(&broker));
             group.rostered = if covered { unless_named } else { Rostered::NoAnswer };
             // What the roster no longer has goes back to the other call, which finds out whether it is gone.
-            group.roster_only &= group.rostered == Rostered::NoAnswer && !group.awaits_kind;
+            let never_described = group.awaits_kind && group.description.is_none();
+            group.roster_only &= group.rostered == Rostered::NoAnswer && !never_described;
         }
         for RosterEntry { group, coordinator, description } in entries {
             if let (Ok(description), true) = (description, self.job.selection.admits(&group)) {
