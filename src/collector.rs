@@ -74,7 +74,7 @@ impl Read for Output {
 }
 
 impl Collector {
-    /// `deliver` gets whole batches, each ending in a tick, and returns false when nobody listens any more.
+    /// `deliver` gets whole batches, and returns false when nobody listens any more.
     /// On Linux the first child ends with the calling thread.
     pub fn start(
         job: Job,

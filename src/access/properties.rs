@@ -86,6 +86,10 @@ pub struct Properties {
 }
 
 impl Properties {
+    pub fn is_empty(&self) -> bool {
+        self.by_key.is_empty()
+    }
+
     pub fn set(&mut self, key: &str, value: Value, origin: String, folder: Option<&Path>) {
         let key = ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, name)| name);
         self.count += 1;

@@ -108,6 +108,8 @@ pub struct Summary {
     pub findings: Vec<Finding>,
     pub expiry: Option<Expiry>,
     pub record_loss: Option<RecordLoss>,
+    /// The settings of all its topics have been read, so no `record_loss` means that there is none.
+    pub retention_known: bool,
     pub topics: Vec<TopicRow>,
 }
 
@@ -133,9 +135,9 @@ impl Summary {
             (Some(Severity::Warning), _) => 2,
             (_, Health::Critical) => 3,
             (_, Health::Warning) => 4,
+            _ if self.state == Some(GroupState::Dead) => 9,
             (_, Health::Unknown) => 5,
             (_, Health::Pending) if self.lag.is_some() => 6,
-            _ if self.state == Some(GroupState::Dead) => 9,
             (_, Health::Ok) => 7,
             (_, Health::Pending) => 8,
         }

@@ -51,7 +51,12 @@ impl ClusterState {
             Fact::OffsetsRetention { broker, retention } => {
                 return self.offsets_retention.insert(*broker, *retention) != Some(*retention);
             }
-            Fact::Scan(scan) => (self.scan, self.scan_began) = (Some(*scan), observation.asked),
+            Fact::Scan(scan) => {
+                self.scan_began = observation.asked;
+                // Estimates that were held back for it now stand.
+                return self.scan.replace(*scan) != Some(*scan)
+                    && matches!(scan, Scan::Denied | Scan::OverBudget | Scan::Failed);
+            }
             Fact::Failure(failure) => match failure.subject {
                 Subject::Cluster | Subject::Collector => {
                     self.restarting = failure.subject == Subject::Collector;

@@ -77,7 +77,7 @@ impl Topic {
             let first = log.end().is_none();
             let (moved, reshaped) = match edge {
                 Edge::End => (log.on_end(offset, asked, answered), recovered || first),
-                Edge::Start => (false, log.on_start(offset, answered)),
+                Edge::Start => (log.on_start(offset, answered), false),
                 Edge::Stable => (false, log.stable.replace((offset, asked)).is_none_or(|before| before.0 != offset)),
             };
             self.moved |= moved;

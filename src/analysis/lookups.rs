@@ -140,12 +140,10 @@ impl Lookups {
 impl Analysis {
     /// Of `among`, or of all groups, those whose deadlines `__consumer_offsets` would make exact.
     pub fn groups_with_deadlines(&self, among: Option<&[GroupId]>) -> Vec<GroupId> {
-        let wanted = |group: &&Group| group.reported && group.needs.commit_times;
+        let wanted = |group: &Group| (group.reported && group.needs.commit_times).then(|| group.id.clone());
         let mut groups: Vec<_> = match among {
-            Some(ids) => {
-                ids.iter().filter_map(|id| self.groups.get(id)).filter(wanted).map(|group| group.id.clone()).collect()
-            }
-            None => self.groups.values().filter(wanted).map(|group| group.id.clone()).collect(),
+            Some(ids) => ids.iter().filter_map(|id| wanted(self.groups.get(id)?)).collect(),
+            None => self.groups.values().filter_map(|group| wanted(group)).collect(),
         };
         groups.sort_unstable();
         groups

@@ -260,6 +260,12 @@ pub fn summary(group: &Group, detail: &Detail, world: &World) -> Summary {
         findings: Vec::new(),
         expiry: expiry::first(detail.partitions.iter().filter_map(|row| row.expiry)),
         record_loss: live().filter_map(|row| row.record_loss).min_by_key(|loss| loss.at),
+        retention_known: group
+            .reads
+            .iter()
+            .filter(|read| read.abandoned.is_none())
+            .filter_map(|read| world.topics.get(&read.topic))
+            .all(|topic| topic.settings.is_some() || topic.partition_count == Some(0)),
         topics: detail.partitions.chunk_by(|a, b| a.topic == b.topic).map(topic_row).collect(),
     }
 }

@@ -53,7 +53,7 @@ pub struct Analysis {
     world: World,
     /// When not empty, only groups that read one of these are reported.
     selected_topics: Vec<TopicName>,
-    groups: HashMap<GroupId, Group>,
+    groups: HashMap<GroupId, Box<Group>>,
     touched_groups: HashSet<GroupId>,
     touched_topics: HashSet<TopicName>,
     dated_topics: HashSet<TopicName>,
@@ -93,7 +93,7 @@ impl Analysis {
 
     /// The group's commits, with those that vanished while it was watched.
     pub fn last_offsets(&self, group: &GroupId) -> Vec<TopicOffsets> {
-        self.groups.get(group).map(Group::last_offsets).unwrap_or_default()
+        self.groups.get(group).map(|group| group.last_offsets()).unwrap_or_default()
     }
 
     /// Finishes the last tick's work first.
@@ -144,7 +144,7 @@ impl Analysis {
 
     /// `change` returns whether the group should be assessed at the next tick.
     fn touch(&mut self, id: &GroupId, now: Time, change: impl FnOnce(&mut Group, &mut World) -> bool) {
-        let group = self.groups.entry(id.clone()).or_insert_with(|| Group::new(id.clone(), now, &self.world));
+        let group = self.groups.entry(id.clone()).or_insert_with(|| Group::new(id.clone(), now, &self.world).into());
         if change(group, &mut self.world) || group.assessed.is_none() {
             self.touched_groups.insert(id.clone());
         }
@@ -160,19 +160,28 @@ impl Analysis {
         let looked_up = std::mem::replace(&mut self.world.cluster.tick, tick).looked_up != tick.looked_up;
         // Dates come in thousands of small answers, and are taken in once their round is over.
         let dated = if looked_up { std::mem::take(&mut self.dated_topics) } else { HashSet::default() };
+        let mut readers = HashSet::default();
         for name in self.touched_topics.union(&dated) {
             let Some(topic) = self.world.topics.get_mut(name) else { continue };
             let (moved, reshaped) = topic.take_news();
+            if reshaped || dated.contains(name) {
+                self.touched_groups.extend(topic.readers.iter().cloned());
+                continue;
+            }
             for id in &topic.readers {
                 let Some(group) = self.groups.get_mut(id) else { continue };
                 group.has_news |= moved;
-                let rested =
-                    group.assessed.is_none_or(|assessed| now - assessed >= FOLLOW_ENDS) || group.just_read(now);
-                if reshaped || dated.contains(name) || group.awaits_ends || group.has_news && rested {
-                    self.touched_groups.insert(id.clone());
+                if group.has_news || group.awaits_ends {
+                    readers.insert(id.clone());
                 }
             }
         }
+        let is_ready = |group: &Group| {
+            let rested = group.assessed.is_none_or(|assessed| now - assessed >= FOLLOW_ENDS) || group.just_read(now);
+            if group.awaits_ends { group.has_its_ends(&self.world) } else { rested }
+        };
+        self.touched_groups
+            .extend(readers.into_iter().filter(|id| self.groups.get(id).is_some_and(|group| is_ready(group))));
         self.touched_topics.clear();
 
         self.due.extend(self.touched_groups.drain());
@@ -205,7 +214,7 @@ impl Analysis {
         gone.into_iter().for_each(|id| emit(Update::Forgotten(id)));
         self.world.topics.retain(|name, topic| {
             let reads = |group: &Group| group.reads.iter().any(|read| read.topic == *name);
-            topic.readers.retain(|id| self.groups.get(id).is_some_and(reads));
+            topic.readers.retain(|id| self.groups.get(id).is_some_and(|group| reads(group)));
             // A topic can be heard of a moment before its first reader is.
             let unread_twice = std::mem::replace(&mut topic.unread, topic.readers.is_empty()) && topic.unread;
             !unread_twice

@@ -23,8 +23,8 @@ const BACKLOG: Duration = Duration::from_secs(10);
 #[derive(Debug, Clone, Copy)]
 pub struct Pending {
     pub offset: Offset,
-    /// The last time at which the old commit was still there. `None` for the first reading.
-    pub after: Option<Time>,
+    /// The last time at which the old commit was still there.
+    pub after: Time,
     pub answered: Time,
 }
 
@@ -145,6 +145,21 @@ impl Track {
         (first + 1 < end).then_some(first + u64::from(self.rested_on_last && committed >= start))
     }
 
+    /// The first commit that is read. Edges from before it must not be paired with it.
+    pub fn begin_at(&mut self, offset: Offset, answered: Time) {
+        (self.committed, self.since, self.edges) = (Some(offset), answered, None);
+    }
+
+    /// Whether the log's end was asked for too early to go with the newest commit.
+    pub fn waits_for(&self, log: &Log) -> bool {
+        let arrived = self
+            .pending
+            .as_ref()
+            .map(|pending| pending.answered)
+            .or((self.edges.is_none() && self.committed.is_some()).then_some(self.since));
+        arrived.is_some_and(|arrived| log.end().is_none_or(|(_, asked)| asked < arrived))
+    }
+
     pub fn lose_commit(&mut self) {
         self.pending = None;
         if let Some(offset) = self.committed.take() {
@@ -177,7 +192,7 @@ impl Track {
     /// Returns the commit that was replaced. Commits before `settled` may have been forced by a rebalance.
     pub fn pair(&mut self, log: Option<&Log>, settled: Time) -> Option<Offset> {
         let reading = log.and_then(|log| Some((log, log.end()?)));
-        let Some((log, (end, asked))) = reading else {
+        let Some((log, (end, _))) = reading else {
             // With no end there is no lag to get wrong.
             self.edges = None;
             if let Some(pending) = self.pending.take() {
@@ -185,9 +200,7 @@ impl Track {
             }
             return None;
         };
-        if self.pending.as_ref().is_some_and(|pending| asked < pending.answered)
-            || self.edges.is_none() && asked < self.since
-        {
+        if self.waits_for(log) {
             return None;
         }
         self.edges = Some((log.start.unwrap_or(0).min(end), end));
@@ -198,16 +211,14 @@ impl Track {
                 self.forget_pace();
             }
             (self.committed, self.since, self.rested_on_last) = (Some(pending.offset), pending.answered, false);
-            if let Some(after) = pending.after {
-                self.land(&pending, after, replaced.unwrap_or(pending.offset), log, settled);
-            }
+            self.land(&pending, replaced.unwrap_or(pending.offset), log, settled);
         }
         self.rested_on_last |= self.committed.is_some_and(|committed| committed + 1 == end);
         replaced
     }
 
-    fn land(&mut self, commit: &Pending, after: Time, replaced: Offset, log: &Log, settled: Time) {
-        let end = self.edges.map_or(0, |(_, end)| end);
+    fn land(&mut self, commit: &Pending, replaced: Offset, log: &Log, settled: Time) {
+        let (after, end) = (commit.after, self.edges.map_or(0, |(_, end)| end));
         let oldest = self.first_unread().and_then(|offset| log.bracket(offset));
         let floor = oldest.map_or(Duration::ZERO, |oldest| after - oldest.before.time);
         let landing = Landing {

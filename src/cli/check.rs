@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use super::watch::{Depth, SourceArgs, Watch};
+use super::watch::{SourceArgs, Watch};
 use crate::analysis::{Health, Severity};
 use crate::config::Settings;
 use crate::report::check::{self, Goal, Status};
@@ -39,7 +39,7 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<u8> {
         Level::Warning => Goal::Healthy(Severity::Warning),
         Level::Critical => Goal::Healthy(Severity::Critical),
     };
-    let mut watch = Watch::start(settings, &args.source, Depth::Full)?;
+    let mut watch = Watch::start(settings, &args.source)?;
     watch.connect()?;
     let is_over = |watch: &Watch| match (goal, args.source.watch_for) {
         (Goal::CaughtUp, limit) => {

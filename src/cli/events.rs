@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use super::watch::{Depth, SourceArgs, Watch};
+use super::watch::{SourceArgs, Watch};
 use crate::calendar::Calendar;
 use crate::config::Settings;
 use crate::report::events;
@@ -42,7 +42,7 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<u8> {
         let (mut watch, until) = Watch::load(settings, path, args.source.at.as_deref())?;
         return watch.play(path, until, print).map(|()| 0);
     }
-    let mut watch = Watch::start(settings, &args.source, Depth::Full)?;
+    let mut watch = Watch::start(settings, &args.source)?;
     watch.connect()?;
     watch.stop_on_signals()?;
     let mut troubles = super::record::Troubles::default();

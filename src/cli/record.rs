@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::watch::{Depth, SourceArgs, Watch};
+use super::watch::{SourceArgs, Watch};
 use crate::config::{self, Settings};
 use crate::text;
 
@@ -18,7 +18,7 @@ pub struct Args {
 
 pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<u8> {
     let source = SourceArgs { record: Some(args.file.clone()), ..SourceArgs::default() };
-    let mut watch = Watch::start(settings, &source, Depth::Full)?;
+    let mut watch = Watch::start(settings, &source)?;
     watch.stop_on_signals()?;
     if let Err(error) = watch.connect() {
         // This run made the file, and it holds nothing; left there, it would refuse the next try.

@@ -30,8 +30,7 @@ enum Format {
 }
 
 pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<u8> {
-    let mut watch = Watch::start(settings, &args.source, if args.quick { Depth::Quick } else { Depth::Full })?;
-    watch.gather(args.source.watch_for)?;
+    let watch = Watch::gather(settings, &args.source, if args.quick { Depth::Quick } else { Depth::Full })?;
     let report = watch.report();
     let mut output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match args.output {

@@ -9,7 +9,7 @@ use anyhow::anyhow;
 use tiny_http::{Header, Method, Response, Server};
 
 use super::record::Troubles;
-use super::watch::{Depth, SourceArgs, Watch};
+use super::watch::{SourceArgs, Watch};
 use crate::config::Settings;
 use crate::report::prometheus;
 
@@ -32,8 +32,7 @@ pub struct Args {
 pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<u8> {
     let server = Server::http(args.listen)
         .map_err(|error| anyhow!("cannot listen on {}: {error}; choose another --listen", args.listen))?;
-    let mut watch =
-        Watch::start(settings, &SourceArgs { record: args.record.clone(), ..SourceArgs::default() }, Depth::Full)?;
+    let mut watch = Watch::start(settings, &SourceArgs { record: args.record.clone(), ..SourceArgs::default() })?;
     watch.stop_on_signals()?;
     super::tell(&format!("serving http://{}/metrics", server.server_addr()));
     let (mut troubles, sending) = (Troubles::default(), Arc::new(()));

@@ -56,8 +56,7 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<u8> {
     if args.file.exists() {
         return Err(save::explain(&std::io::ErrorKind::AlreadyExists.into(), &args.file));
     }
-    let mut watch = Watch::start(settings, &args.source, Depth::Full)?;
-    watch.gather(args.source.watch_for)?;
+    let mut watch = Watch::gather(settings, &args.source, Depth::Full)?;
     let (code, now) = (watch.conclude(), watch.now());
     if code == 1 {
         return Ok(code);

@@ -99,8 +99,26 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     /// A recording is folded up to its moment here; a cluster has only been dialled.
-    pub fn start(settings: &'a Settings, source: &SourceArgs, depth: Depth) -> anyhow::Result<Self> {
-        let Some(path) = &source.from else { return Self::dial(settings, source.record.as_deref(), depth) };
+    pub fn start(settings: &'a Settings, source: &SourceArgs) -> anyhow::Result<Self> {
+        Self::open(settings, source, Depth::Full, false)
+    }
+
+    /// Connects, watches for as long as was asked, and finishes the look-ups.
+    pub fn gather(settings: &'a Settings, source: &SourceArgs, depth: Depth) -> anyhow::Result<Self> {
+        let mut watch = Self::open(settings, source, depth, source.watch_for.is_none())?;
+        watch.connect()?;
+        let span = source.watch_for.unwrap_or_default();
+        while watch.elapsed() < span && watch.step()? {
+            let left = span.saturating_sub(watch.elapsed());
+            watch.show_progress(|| format!("watching for another {}", text::duration(left)));
+        }
+        watch.look_up()?;
+        watch.finish()?;
+        Ok(watch)
+    }
+
+    fn open(settings: &'a Settings, source: &SourceArgs, depth: Depth, one_look: bool) -> anyhow::Result<Self> {
+        let Some(path) = &source.from else { return Self::dial(settings, source.record.as_deref(), depth, one_look) };
         let (mut watch, until) = Self::load(settings, path, source.at.as_deref())?;
         watch.play(path, until, |_| Ok(()))?;
         Ok(watch)
@@ -139,9 +157,9 @@ impl<'a> Watch<'a> {
         }
     }
 
-    fn dial(settings: &'a Settings, recording: Option<&Path>, depth: Depth) -> anyhow::Result<Self> {
+    fn dial(settings: &'a Settings, recording: Option<&Path>, depth: Depth, one_look: bool) -> anyhow::Result<Self> {
         let clock = Clock::start();
-        let job = config::Job { settings: depth == Depth::Full, ..settings.job(clock)? };
+        let job = config::Job { one_look, settings: depth == Depth::Full, ..settings.job(clock)? };
         let session = Session::live(settings, false, recording.map(create_recording).transpose()?);
         let (sender, batches) = mpsc::sync_channel(64);
         let feed = Feed::start(job, settings, move |batch| sender.send(batch).is_ok())
@@ -260,18 +278,6 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Connects, watches for `span`, and finishes the look-ups.
-    pub fn gather(&mut self, span: Option<Duration>) -> anyhow::Result<()> {
-        self.connect()?;
-        let span = span.unwrap_or_default();
-        while self.elapsed() < span && self.step()? {
-            let left = span.saturating_sub(self.elapsed());
-            self.show_progress(|| format!("watching for another {}", text::duration(left)));
-        }
-        self.look_up()?;
-        self.finish()
-    }
-
     /// Dates every backlog and reads every deadline, for no longer than the time-out.
     pub fn look_up(&mut self) -> anyhow::Result<()> {
         if self.depth == Depth::Quick || self.live.is_none() {
@@ -303,7 +309,7 @@ impl<'a> Watch<'a> {
             }
         };
         let progress = |watch: &Self| match watch.session.history().analysis().cluster().scan {
-            Some(Scan::Reading { partitions_done, partitions, bytes }) => {
+            Some(Scan::Reading { partitions_done, partitions: partitions @ 1.., bytes }) => {
                 format!("reading __consumer_offsets: {partitions_done} of {partitions} partitions, {} MiB", bytes >> 20)
             }
             _ => "reading __consumer_offsets".to_owned(),

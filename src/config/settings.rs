@@ -95,6 +95,7 @@ impl Settings {
             cluster_name: self.cluster_name.clone(),
             selection: self.selection.clone(),
             interval: self.interval,
+            one_look: false,
             settings: true,
             scan_budget: self.scan_budget,
             clock,
@@ -202,6 +203,8 @@ pub struct Job {
     pub cluster_name: Name,
     pub selection: Selection,
     pub interval: Duration,
+    /// Only the outcome is wanted, so nothing is refreshed, and groups are judged only once it is all there.
+    pub one_look: bool,
     /// Whether to read retention settings.
     pub settings: bool,
     pub scan_budget: u64,

@@ -74,7 +74,7 @@ impl Past {
         let last = self.points.last_mut().filter(|(_, last)| *last == summary && last.seen.is_some());
         Arc::make_mut(&mut summary).seen = seen;
         if let Some((_, last)) = last {
-            *last = summary
+            *last = summary;
         } else {
             bytes += summary_bytes(&summary);
             push(&mut self.points, (now, summary));

@@ -53,6 +53,12 @@ impl Handle {
         native::add_brokers(self.client, &connection.bootstrap.join(","));
     }
 
+    /// The brokers alone, for a handle that has just been opened. Blocks.
+    pub fn first_brokers(&self, timeout: Duration) -> Result<Metadata> {
+        let client = self.client;
+        client.context().faults.attempt(move || metadata::first_brokers(client, timeout))
+    }
+
     /// Why the cluster as a whole cannot be reached, once that is certain.
     pub fn explain_failure(&self, _: &Connection) -> Option<Cause> {
         self.client.context().faults.verdict()

@@ -19,6 +19,10 @@ use crate::observation::{BrokerId, Cause, Name, TopicName};
 unsafe extern "C" {
     /// A topic that is only a name, unknown to the client. It is internal to librdkafka, which is linked statically.
     fn rd_kafka_lwtopic_new(client: *mut rd::rd_kafka_t, name: *const c_char) -> *mut rd::rd_kafka_topic_t;
+    /// The brokers that the client knows of, in an array that the caller frees. Internal too.
+    fn rd_kafka_brokers_learned_ids(client: *mut rd::rd_kafka_t, count: *mut usize) -> *mut i32;
+    /// Starts connecting now, rather than at the client's next timer, a second away. Internal too.
+    fn rd_kafka_connect_any(client: *mut rd::rd_kafka_t, reason: *const c_char);
 }
 
 #[derive(Debug, Default)]
@@ -27,6 +31,40 @@ pub struct Metadata {
     pub brokers: Vec<BrokerId>,
     /// Each partition's leader.
     pub topics: Vec<(TopicName, Result<Vec<Option<BrokerId>>>)>,
+}
+
+/// The brokers, from the request that librdkafka makes by itself on connecting. Blocks.
+///
+/// A request of our own, sent beside that one, is dropped with the bootstrap connection and sent again. That
+/// costs two round trips, and a second line in the audit log if it is denied.
+pub fn first_brokers(client: &Client, timeout: Duration) -> Result<Metadata> {
+    let mut count = 0;
+    // SAFETY: the client lives for ever. The array has `count` ids, and is freed once they have been copied.
+    let mut brokers: Vec<_> = unsafe {
+        rd_kafka_connect_any(raw(client), c"first brokers".as_ptr());
+        rd::rd_kafka_controllerid(raw(client), timeout.as_millis().try_into().unwrap_or(i32::MAX));
+        let ids = rd_kafka_brokers_learned_ids(raw(client), &raw mut count);
+        let brokers = items(ids, count).iter().copied().map(BrokerId).collect();
+        libc::free(ids.cast());
+        brokers
+    };
+    brokers.sort();
+    if brokers.is_empty() {
+        Err(Cause::TimedOut)
+    } else {
+        Ok(Metadata { cluster_id: cluster_id(client), brokers, topics: Vec::new() })
+    }
+}
+
+/// rdkafka's own call for this leaks the string.
+fn cluster_id(client: &Client) -> Option<Name> {
+    // SAFETY: the client lives for ever. The string is null or ours, and is freed once it has been copied.
+    unsafe {
+        let id = rd::rd_kafka_clusterid(raw(client), 0);
+        let copy = (!id.is_null()).then(|| (*text(id)).into());
+        rd::rd_kafka_mem_free(raw(client), id.cast());
+        copy
+    }
 }
 
 /// One topic, or all. Blocks.
@@ -59,11 +97,7 @@ pub fn fetch(client: &Client, topic: Option<&str>, timeout: Duration) -> Result<
             ((*text(topic.topic)).into(), check(code(&raw const topic.err)).map(|()| leaders(partitions, &brokers)))
         });
         let topics = topics.collect();
-        // rdkafka's own call for this leaks the string.
-        let id = rd::rd_kafka_clusterid(raw(client), 0);
-        let cluster_id = (!id.is_null()).then(|| (*text(id)).into());
-        rd::rd_kafka_mem_free(raw(client), id.cast());
-        Ok(Metadata { cluster_id, brokers, topics })
+        Ok(Metadata { cluster_id: cluster_id(client), brokers, topics })
     }
 }
 

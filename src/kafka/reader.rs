@@ -37,6 +37,7 @@ impl Reader {
 
     /// Blocks.
     pub fn partition_count(&self) -> Result<u32> {
+        metadata::first_brokers(self.client, self.timeout)?;
         let topics = metadata::fetch(self.client, Some(offsets_topic::NAME), self.timeout)?.topics;
         Ok(topics.into_iter().next().ok_or(Cause::UnknownTopic)?.1?.len() as u32)
     }

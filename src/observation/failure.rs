@@ -179,9 +179,7 @@ impl fmt::Display for Failure {
             (Subject::TopicSettings(_) | Subject::BrokerSettings(_), Cause::Denied) => {
                 write!(f, "not authorised to read the {subject}: that needs DescribeConfigs")
             }
-            (_, Cause::Denied) => {
-                write!(f, "not authorised to read {subject}: that needs Describe on it and its topics")
-            }
+            (_, Cause::Denied) => write!(f, "not authorised to read {subject}: that needs Describe on it"),
             (Subject::Partitions(_, partitions), Cause::NoLeader) => {
                 write!(f, "{subject} has no leader that answers for {} of its partitions", partitions.len())
             }

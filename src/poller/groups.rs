@@ -175,8 +175,11 @@ impl Poller {
     }
 
     fn on_no_coordinator(&mut self, id: &GroupId, timing: Timing) {
-        let Some(group) = self.groups.get_mut(id) else { return };
         let blind = self.lanes.values().any(|lane| lane.silent);
+        if !blind && self.groups.get(id).is_some_and(|group| group.commits.is_none()) && !self.knows_offsets_topic() {
+            return;
+        }
+        let Some(group) = self.groups.get_mut(id) else { return };
         // A cluster that has never had a group has no coordinators at all.
         if group.commits.is_none() && !blind && self.metadata.has_offsets_topic == Some(false) {
             let (group, coordinator) = (id.clone(), BrokerId(-1));

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use super::cadence::{Cadence, DENIED};
 use super::state::{Poller, Role, Timing};
+use super::watched::Watched;
 use crate::kafka::{self, Metadata, offsets_topic};
-use crate::observation::{BrokerId, Cause, Cluster, Fact, Subject, Time, TopicName};
+use crate::observation::{BrokerId, Cause, Cluster, Fact, Name, Subject, Time, TopicName};
 
 const PACE: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(2);
@@ -24,6 +25,10 @@ pub struct Refresh {
     /// The brokers that the cluster counts as alive.
     pub brokers: Vec<BrokerId>,
     pub has_offsets_topic: Option<bool>,
+    /// It has been asked about, alone or among all topics, whatever the answer was.
+    knows_offsets_topic: bool,
+    needs_offsets_topic: bool,
+    offsets_topic_denied_until: Time,
     cadence: Cadence,
     /// The latest answer for all topics, so that a topic first needed later costs no call.
     all_topics: Vec<(TopicName, Vec<Option<BrokerId>>)>,
@@ -47,9 +52,18 @@ impl Refresh {
 impl Poller {
     pub fn plan_metadata(&mut self, now: Time) {
         let refresh = self.metadata.cadence.is_due(now, PACE, self.started);
+        if self.metadata.answered.is_none() {
+            if refresh {
+                self.metadata.cadence.start(now);
+                let (handle, timeout) = (self.handle, self.attempt_timeout());
+                self.ask_blocking(move || handle.first_brokers(timeout), Self::on_first_brokers);
+            }
+            return;
+        }
         let sweeping = self.role == Role::Sweep;
+        let unlisted = |name| self.metadata.knows_offsets_topic && self.metadata.leaders(name).is_none();
         // The answer for all topics leaves out the missing and the forbidden alike. Asking by name tells which.
-        let by_name = self.topics.iter_mut().filter(|(name, _)| !sweeping || self.metadata.leaders(name).is_none());
+        let by_name = self.topics.iter_mut().filter(|(name, _)| !sweeping || unlisted(name));
         let (mut due, mut room) = (Vec::new(), BY_NAME);
         for (name, topic) in by_name {
             if refresh && !sweeping {
@@ -64,7 +78,8 @@ impl Poller {
         if refresh {
             self.metadata.cadence.start(now);
             // Any topic's answer names the brokers too.
-            if sweeping || due.is_empty() {
+            let needed = due.is_empty() || self.metadata.needs_offsets_topic;
+            if sweeping || needed && now >= self.metadata.offsets_topic_denied_until {
                 self.ask_for_metadata(None);
             } else {
                 self.metadata.cadence.rest(now, RETRY);
@@ -75,9 +90,7 @@ impl Poller {
         }
     }
 
-    fn ask_for_metadata(&mut self, topic: Option<TopicName>) {
-        // librdkafka has no blocking call for brokers alone, and this topic's absence is worth knowing.
-        let name = topic.clone().or_else(|| (self.role != Role::Sweep).then(|| offsets_topic::NAME.into()));
+    fn attempt_timeout(&self) -> Duration {
         let attempt = match self.metadata.failed_attempts {
             0 if self.metadata.answered.is_none() => FIRST_ATTEMPT,
             attempts => ATTEMPT * (1 + attempts / 3),
@@ -86,7 +99,36 @@ impl Poller {
             None if self.metadata.failure.is_none() => self.started + self.job.connection.timeout - self.now(),
             _ => self.job.connection.timeout,
         };
-        let (handle, timeout) = (self.handle, attempt.min(left).max(Duration::from_millis(50)));
+        attempt.min(left).max(Duration::from_millis(50))
+    }
+
+    fn on_first_brokers(&mut self, timing: Timing, result: kafka::Result<Metadata>) {
+        self.replan = true;
+        let Ok(Metadata { cluster_id, brokers, .. }) = result else { return self.on_no_metadata(None, timing) };
+        self.take_brokers(brokers, timing);
+        self.metadata.cadence.rest(timing.answered, Duration::ZERO);
+        if self.role == Role::Sweep {
+            self.metadata.cadence.release();
+        }
+        self.tell_of_cluster(cluster_id, timing);
+    }
+
+    /// Whether the answer is in. If not, it is sent for, and groups with no coordinator are then searched for again.
+    pub fn knows_offsets_topic(&mut self) -> bool {
+        if !self.metadata.knows_offsets_topic
+            && self.role != Role::Sweep
+            && !std::mem::replace(&mut self.metadata.needs_offsets_topic, true)
+        {
+            self.metadata.cadence.release();
+            self.replan = true;
+        }
+        self.metadata.knows_offsets_topic
+    }
+
+    fn ask_for_metadata(&mut self, topic: Option<TopicName>) {
+        // librdkafka has no blocking call for brokers alone, and this topic's absence is worth knowing.
+        let name = topic.clone().or_else(|| (self.role != Role::Sweep).then(|| offsets_topic::NAME.into()));
+        let (handle, timeout) = (self.handle, self.attempt_timeout());
         self.ask_blocking(
             move || handle.metadata(name.as_deref(), timeout),
             move |poller, timing, result| poller.on_metadata(topic.as_ref(), timing, result),
@@ -102,8 +144,6 @@ impl Poller {
             }
             _ => return self.on_no_metadata(asked_for, timing),
         };
-        (self.metadata.answered, self.metadata.failed_attempts) = (Some(timing.answered), 0);
-        self.metadata.failure = None;
         self.take_brokers(brokers, timing);
         if let Some(name) = asked_for {
             self.take_topic(name, timing, topics.pop().map_or(Err(Cause::UnknownTopic), |topic| topic.1));
@@ -117,13 +157,21 @@ impl Poller {
                 Some(Err(Cause::UnknownTopic)) | None => Some(false),
                 Some(Err(_)) => None,
             };
-            if offsets == Some(&Err(Cause::Denied)) && self.topics.is_empty() {
-                self.metadata.cadence.retry_after(timing.answered, DENIED);
+            if offsets == Some(&Err(Cause::Denied)) {
+                self.metadata.offsets_topic_denied_until = timing.answered + DENIED;
+            }
+            self.metadata.needs_offsets_topic = false;
+            if !std::mem::replace(&mut self.metadata.knows_offsets_topic, true) {
+                self.groups.values_mut().filter(|group| group.coordinator.is_none()).for_each(Watched::release);
             }
         }
         if self.role == Role::Sweep && asked_for.is_none() {
             self.take_all_topics(topics, timing);
         }
+        self.tell_of_cluster(cluster_id, timing);
+    }
+
+    fn tell_of_cluster(&self, cluster_id: Option<Name>, timing: Timing) {
         if self.role != Role::Open {
             let cluster = Cluster {
                 id: cluster_id,
@@ -140,6 +188,8 @@ impl Poller {
     }
 
     fn take_brokers(&mut self, brokers: Vec<BrokerId>, timing: Timing) {
+        (self.metadata.answered, self.metadata.failed_attempts) = (Some(timing.answered), 0);
+        self.metadata.failure = None;
         let before = std::mem::replace(&mut self.metadata.brokers, brokers.clone());
         for broker in before.iter().filter(|broker| !brokers.contains(broker)) {
             self.on_silence(*broker, timing);

@@ -50,7 +50,7 @@ async fn run(
     wants: watch::Receiver<Arc<Wants>>,
     output: impl Write + Send + 'static,
 ) {
-    let (outbox, writer) = Outbox::new(job.clock, output);
+    let (outbox, writer) = Outbox::new(&job, output);
     let polling = async {
         if let Err(cause) = poll(&job, known, wants, &outbox).await {
             let now = job.clock.now();

@@ -1,4 +1,4 @@
-//! Writes observations to the parent in batches, each closed by a tick.
+//! Writes observations to the parent in batches, closed by ticks.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
 use crate::clock::Clock;
+use crate::config::Job;
 use crate::observation::{Cause, Fact, Failure, Observation, Subject, Tick, Time};
 use crate::recording::{Encoder, write_frame};
 
@@ -15,6 +16,7 @@ use crate::recording::{Encoder, write_frame};
 const GATHER: Duration = Duration::from_millis(2);
 /// While replies stream in, batches grow rather than multiply.
 const BUSY_GATHER: Duration = Duration::from_millis(40);
+const FRAME_BYTES: usize = 256 << 10;
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// Both ends forget their last values this often, and with them the groups that are gone.
 const FORGET_EVERY: Duration = Duration::from_mins(30);
@@ -28,9 +30,9 @@ enum Item {
 pub struct Outbox(mpsc::UnboundedSender<Item>);
 
 impl Outbox {
-    pub fn new(clock: Clock, output: impl Write) -> (Self, impl Future<Output = ()>) {
+    pub fn new<W: Write>(job: &Job, output: W) -> (Self, impl Future<Output = ()> + use<W>) {
         let (sender, items) = mpsc::unbounded_channel();
-        (Self(sender), write_batches(clock, items, output))
+        (Self(sender), write_batches(job.clock, job.one_look, items, output))
     }
 
     pub fn emit(&self, asked: Time, answered: Time, fact: impl Into<Arc<Fact>>) {
@@ -53,16 +55,19 @@ impl Outbox {
     }
 }
 
-async fn write_batches(clock: Clock, mut items: mpsc::UnboundedReceiver<Item>, mut output: impl Write) {
+async fn write_batches(clock: Clock, one_look: bool, mut items: mpsc::UnboundedReceiver<Item>, mut output: impl Write) {
     let (mut encoder, mut forgotten) = (Encoder::default(), clock.now());
     let (mut tick, mut bytes) = (Tick::default(), Vec::new());
     loop {
-        let (mut deadline, mut batched) = (Instant::now() + HEARTBEAT, 0);
+        let (mut deadline, mut batched, mut ticks) = (Instant::now() + HEARTBEAT, 0, !one_look);
         while let Ok(Some(item)) = timeout_at(deadline, items.recv()).await {
             match item {
-                Item::Observation(observation) => encoder.encode(&observation, &mut bytes),
+                Item::Observation(observation) => {
+                    ticks |= matches!(*observation.fact, Fact::Scan(_));
+                    encoder.encode(&observation, &mut bytes);
+                }
                 Item::Progress { swept, looked_up } => {
-                    (tick.swept, tick.looked_up) = (swept, looked_up);
+                    (tick.swept, tick.looked_up, ticks) = (swept, looked_up, true);
                     break;
                 }
             }
@@ -70,17 +75,21 @@ async fn write_batches(clock: Clock, mut items: mpsc::UnboundedReceiver<Item>, m
             match batched {
                 1 => deadline = Instant::now() + GATHER,
                 64 => deadline += BUSY_GATHER,
+                _ if bytes.len() > FRAME_BYTES => break,
                 _ => {}
             }
         }
         let now = clock.now();
         tick.wall_step_ms = clock.wall_step_ms();
-        encoder.encode(&Observation::new(now, now, Fact::Tick(tick)), &mut bytes);
+        if ticks {
+            encoder.encode(&Observation::new(now, now, Fact::Tick(tick)), &mut bytes);
+        }
         if write_frame(&mut output, &bytes).is_err() {
             return;
         }
         bytes.clear();
-        if now - forgotten > FORGET_EVERY {
+        // In one look nothing is said twice, so last values would only take up room.
+        if one_look || now - forgotten > FORGET_EVERY {
             encoder.forget(&mut bytes);
             forgotten = now;
         }

@@ -113,7 +113,7 @@ impl Poller {
             let pace = match () {
                 () if bulk && !(group.roster_only && group.description.is_none()) => continue,
                 () if group.roster_only || distrusts && may_be_classic => round,
-                () if unseen && (self.job.aborts > 0 || self.role == Role::Named) => ROUND,
+                () if unseen && self.job.aborts > 0 => ROUND,
                 () if lacks_subscriptions(group) => round * 2,
                 () => continue,
             };

@@ -91,6 +91,8 @@ impl Scanner {
     }
 
     fn serve(mut self, requests: &mpsc::Receiver<Request>) {
+        let now = self.job.clock.now();
+        self.outbox.emit(now, now, Fact::Scan(Scan::Reading { partitions_done: 0, partitions: 0, bytes: 0 }));
         let reader = Reader::open(&self.job.connection);
         for Request { groups, done } in requests {
             let outcome = match reader.as_ref().map_err(Cause::clone).and_then(|reader| self.pass(reader, &groups)) {

@@ -203,6 +203,7 @@ impl Poller {
 
     pub fn pace(&self, urgency: Urgency) -> Duration {
         match urgency {
+            _ if self.job.one_look => Duration::from_hours(1),
             Urgency::Urgent => self.job.interval,
             Urgency::Routine => self.job.interval.max(ROUND),
         }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{Report, rounded};
-use crate::observation::{GroupId, TopicOffsets};
+use crate::observation::TopicOffsets;
 use crate::text;
 
 const HEADINGS: &str = "time,group,state,health,topic,partition,start,committed,end,lag,lost,behind_seconds,member,client_id,host,abandoned";
@@ -66,11 +66,4 @@ pub fn reset_file(topics: &[TopicOffsets]) -> String {
             .map(|(partition, offset)| format!("{},{partition},{offset}\n", text::harmless(&topic.topic)))
     });
     lines.collect()
-}
-
-pub fn reset_command(bootstrap: &str, group: &GroupId, file: &str) -> String {
-    let [bootstrap, group, file] = [bootstrap, group, file].map(text::shell_word);
-    format!(
-        "kafka-consumer-groups.sh --bootstrap-server {bootstrap} --group={group} --reset-offsets --from-file {file} --execute"
-    )
 }

@@ -49,6 +49,7 @@ struct Group<'a> {
     catch_up_seconds: Option<f64>,
     expiry: Option<Expiry>,
     records_expire_at: Option<String>,
+    records_retention_known: bool,
     members: Vec<Member<'a>>,
     partitions: Vec<Partition<'a>>,
     findings: Vec<Finding<'a>>,
@@ -226,6 +227,7 @@ fn group<'a>(report: &'a Report, summary: &'a Summary, detail: &'a Detail) -> Gr
         },
         expiry: expiry(summary.expiry, calendar, now),
         records_expire_at: summary.record_loss.map(|loss| calendar.rfc3339(loss.at)),
+        records_retention_known: summary.retention_known,
         members: detail.members.iter().map(member).collect(),
         partitions: detail.partitions.iter().map(|row| partition(row, detail, calendar, now)).collect(),
         findings: summary.findings.iter().map(finding).collect(),
@@ -265,7 +267,7 @@ fn partition<'a>(row: &'a analysis::PartitionRow, detail: &'a Detail, calendar: 
         member: row.member.map(|index| &*detail.members[index].member().id),
         abandoned: row.abandoned,
         compacted: row.compacted,
-        expiry: expiry(row.expiry, calendar, now),
+        expiry: expiry(row.expiry.filter(analysis::Expiry::has_early_end), calendar, now),
     }
 }
 

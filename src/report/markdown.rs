@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Report;
 use crate::analysis::{Event, EventKind, Health, Severity, Summary};
 use crate::history::{Sample, timeline};
-use crate::observation::{GroupId, GroupState};
+use crate::observation::{GroupId, GroupState, Time};
 use crate::text;
 
 /// Beyond these a document is no longer read. JSON and the recording have everything.
@@ -38,6 +38,32 @@ fn raised<'a>(report: &Report<'a>, group: &GroupId) -> impl DoubleEndedIterator<
     events
         .iter()
         .filter(|event| matches!(event.kind, EventKind::FindingRaised(_, Severity::Warning | Severity::Critical)))
+}
+
+/// From when the finding of the event `raised` first appeared, at any severity, until it was cleared.
+fn last_spell(report: &Report, raised: &Event) -> (Time, Time) {
+    let events = report.history.past(&raised.group).map_or(&[][..], |past| past.events_until(report.at));
+    let kind = |event: &Event| event.kind.finding().map(|(kind, _)| kind);
+    let alike = || events.iter().filter(|event| kind(event) == kind(raised));
+    let is_cleared = |event: &&Arc<Event>| matches!(event.kind, EventKind::FindingCleared(..));
+    let first =
+        alike().rev().skip_while(|event| event.time > raised.time).take_while(|event| !is_cleared(event)).last();
+    let cleared = alike().filter(is_cleared).find(|event| event.time > raised.time);
+    (first.map_or(raised.time, |event| event.time), cleared.map_or(report.at, |event| event.time))
+}
+
+/// The moment that shows a group's trouble best: the present while it lasts, and otherwise its highest lag.
+pub fn worst_moment(report: &Report, summary: &Summary) -> Time {
+    let spell = raised(report, &summary.id)
+        .next_back()
+        .filter(|_| summary.health < Health::Unknown)
+        .map(|event| last_spell(report, event));
+    let during = |sample: &&Sample| spell.is_some_and(|(from, to)| (from..to).contains(&sample.at));
+    samples(report, &summary.id)
+        .iter()
+        .filter(during)
+        .max_by_key(|sample| sample.lag)
+        .map_or(report.at, |sample| sample.at)
 }
 
 /// The groups that are in trouble or have been, worst first.
@@ -150,8 +176,9 @@ fn write_group(report: &Report, summary: &Summary, pictures: &[Picture], output:
     let last_raised =
         |kind| raised(report, &summary.id).rfind(|event| event.kind.finding().is_some_and(|found| found.0 == kind));
     for finding in &summary.findings {
-        let since = last_raised(finding.kind)
-            .map_or(String::new(), |event| format!(" since {}", report.calendar.clock(event.time)));
+        let since = last_raised(finding.kind).map_or(String::new(), |event| {
+            format!(", first seen at {}", report.calendar.clock(last_spell(report, event).0))
+        });
         writeln!(
             output,
             "- **{}** ({}{since}): {} {}",
@@ -164,7 +191,10 @@ fn write_group(report: &Report, summary: &Summary, pictures: &[Picture], output:
     let over =
         crate::analysis::Kind::ALL.iter().filter(|kind| summary.findings.iter().all(|finding| finding.kind != **kind));
     for event in over.filter_map(|kind| last_raised(*kind)) {
-        writeln!(output, "- At {}, and over since. {}", report.calendar.clock(event.time), escaped(&event.summary))?;
+        let (from, to) = last_spell(report, event);
+        let span =
+            format!("{} to {}, {}", report.calendar.clock(from), report.calendar.clock(to), text::duration(to - from));
+        writeln!(output, "- **Earlier** ({span}). {}", escaped(&event.line()))?;
     }
     writeln!(output)
 }

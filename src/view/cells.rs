@@ -6,7 +6,7 @@ use super::canvas::{Canvas, Span, span};
 use super::table::Cell;
 use super::theme::Role;
 use crate::analysis::{Age, CatchUp, Finding, Health, Problem, Severity, Summary};
-use crate::observation::{GroupState, Protocol, Time};
+use crate::observation::{Cause, GroupState, Protocol, Time};
 use crate::text;
 
 /// A state is coloured for this long after it has changed.
@@ -116,16 +116,26 @@ pub fn catch_up(catch_up: CatchUp) -> Option<String> {
     }
 }
 
+fn is_memberless(summary: &Summary) -> bool {
+    summary.members == Some(0) && !summary.self_assigned
+}
+
 /// The finding that the list shows. While the group cannot be read, that is the news.
 pub fn why(summary: &Summary, now: Time) -> Span {
     match (&summary.problem, summary.findings.first()) {
         (Some(problem), _) if summary.health == Health::Unknown => {
-            let age = summary.seen.map_or(String::new(), |_| format!(" {}", text::rough(now - problem.since)));
+            let age = summary
+                .seen
+                .filter(|_| problem.failure.cause != Cause::Denied)
+                .map_or(String::new(), |_| format!(" {}", text::rough(now - problem.since)));
             span(format!("{}{age}", problem.failure.label()), Role::Unknown)
         }
         (_, Some(finding)) => span(&*finding.label, Role::of_severity(finding.severity)),
         _ if summary.is_missing() => span("no such group", Role::Unknown),
         _ if summary.state == Some(GroupState::Dead) => span("deleted", Role::Faint),
+        _ if summary.health == Health::Pending && summary.is_read => {
+            span(if is_memberless(summary) { "no members?" } else { "watching" }, Role::Faint)
+        }
         _ if matches!(summary.protocol, Some(Protocol::Other(_))) => span(protocol(summary), Role::Faint),
         _ => span("", Role::Plain),
     }
@@ -185,10 +195,12 @@ pub fn verdict(canvas: &Canvas, summary: &Summary, now: Time, room: usize) -> Ve
         _ if summary.state == Some(GroupState::Dead) => "The group has been deleted. w saves the offsets that it had.",
         _ if !lines.is_empty() => "",
         Health::Pending if summary.seen.is_none() => "Reading its offsets.",
-        Health::Pending if summary.members == Some(0) && !summary.self_assigned => {
-            "It has unread records and no members. It may be a job that commits without joining."
+        Health::Pending if is_memberless(summary) => {
+            "It has unread records and no members, since before lagtop looked. Unless it is a job that commits without joining, it is down."
         }
-        Health::Pending => "It has lag, and too few commits have been seen to judge it yet.",
+        Health::Pending => {
+            "It has lag, and too few commits have been seen to judge it yet. BEHIND shows meanwhile which partitions wait longest."
+        }
         _ if summary.lag > Some(0) && summary.oldest_unread.is_none() => {
             "Caught up. A lag of 1 on a partition may be a transaction marker."
         }
@@ -199,8 +211,7 @@ pub fn verdict(canvas: &Canvas, summary: &Summary, now: Time, room: usize) -> Ve
     };
     let (word, role) = health(summary.health);
     lines.extend(canvas.paragraph(span(format!("{word:5}"), role), plain, Role::Plain));
-    if let Some(expiry) =
-        summary.expiry.filter(|expiry| expiry.is_running() && summary.members == Some(0) && !summary.self_assigned)
+    if let Some(expiry) = summary.expiry.filter(|expiry| expiry.is_running() && is_memberless(summary))
         && lines.len() < room
         && !summary.findings.iter().any(|finding| finding.kind == crate::analysis::Kind::OffsetsExpiring)
     {

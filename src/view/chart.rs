@@ -76,7 +76,9 @@ fn height(lag: u64, top: u64, rows: usize) -> usize {
 /// The peaks of the last two minutes. A `calm` group stays flat, whatever its saw-tooth does.
 pub fn trend(samples: &[Sample], until: Time, columns: usize, calm: bool) -> String {
     let step_ms = TREND.as_millis() as i64 / columns as i64;
-    let slices = Axis { start: until.shifted(1 - step_ms * columns as i64), step_ms, columns }.slices(samples);
+    let mut slices = Axis { start: until.shifted(1 - step_ms * columns as i64), step_ms, columns }.slices(samples);
+    // It ends on the present, so that a recovery shows at once.
+    slices[columns - 1].lag = samples.last().and_then(|sample| sample.lag);
     let top = slices.iter().filter_map(|slice| slice.lag).max().unwrap_or(0).max(1);
     // The top levels are left out, so that one row's trend does not run into the next.
     let level = |lag: u64| if calm { 0 } else { (lag as f64 / top as f64 * 5.0).round() as usize };
@@ -103,9 +105,11 @@ impl Chart<'_> {
         let top = slices.iter().filter_map(|slice| slice.lag).max().unwrap_or(0);
         for (row, y) in lines.clone().take(rows).rev().enumerate() {
             let label = match row {
-                _ if row + 1 == rows => text::count(top),
+                _ if row + 1 == rows && top > 0 => text::count(top),
                 0 => "0".into(),
-                _ if rows >= 7 && rows % 2 == 1 && row == rows / 2 => text::count(top / 2),
+                _ if rows >= 7 && row == rows / 2 && top >= 10 => {
+                    text::count((top as f64 * (row as f64 + 0.5) / rows as f64) as u64)
+                }
                 _ => String::new(),
             };
             canvas.put(0, y, &format!("{label:>5} ┤"), Role::Faint);

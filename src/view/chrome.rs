@@ -24,6 +24,7 @@ pub fn header(canvas: &mut Canvas, app: &App, frame: &Frame) {
                     span(format!("STALE {}", text::rough(age)), Role::Critical)
                 }
                 Some(age) => span(format!("LIVE {}", text::fine(age)), Role::Good),
+                None if scene.cluster.problems().next().is_some() => span("NO DATA", Role::Critical),
                 None => span("LIVE", Role::Faint),
             }
         }
@@ -58,8 +59,16 @@ pub fn tabs(canvas: &mut Canvas, app: &App, frame: &Frame) {
             x = canvas.put(x.max(1), 1, &format!(" {tab} "), Role::Faint);
         }
     }
+    if frame.scene.cluster.cluster.is_none() {
+        return;
+    }
     let mut tally = [0; 5];
-    frame.scene.history.groups_at(frame.scene.at).for_each(|summary| tally[summary.health as usize] += 1);
+    frame
+        .scene
+        .history
+        .groups_at(frame.scene.at)
+        .filter(|summary| !summary.is_missing())
+        .for_each(|summary| tally[summary.health as usize] += 1);
     let mut parts = vec![span(text::plural(tally.iter().sum(), "group"), Role::Plain)];
     for (health, word) in [
         (Health::Critical, "crit"),
@@ -92,7 +101,7 @@ pub fn alerts(canvas: &Canvas, app: &App, frame: &Frame) -> Vec<Vec<Span>> {
     } else if let Some(hidden) = cluster.hidden_groups().filter(|_| app.open.is_none()) {
         lines.extend(canvas.prose(&format!("{hidden}."), Role::Unknown));
     }
-    if let Some(Scan::Reading { partitions_done, partitions, bytes }) = cluster.scan {
+    if let Some(Scan::Reading { partitions_done, partitions: partitions @ 1.., bytes }) = cluster.scan {
         let progress = format!(
             "Reading __consumer_offsets for exact deadlines: {partitions_done} of {partitions} partitions, {} MiB.",
             bytes >> 20

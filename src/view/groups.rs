@@ -85,7 +85,7 @@ fn cells_of(summary: &Summary, frame: &Frame, wide: bool) -> Vec<Cell> {
         },
         summary.coordinator.map_or(Cell::Blank, |broker| Cell::text(broker.0.to_string(), Role::Faint)),
         Cell::text(text::clip(&cells::protocol(summary), 27), Role::Faint),
-        Cell::text(text::shorten(&why, if wide { 24 } else { 15 }), why_role),
+        Cell::text(text::shorten(&why, if wide { 24 } else { 18 }), why_role),
     ];
     if summary.seen.is_none() {
         row[3..11].fill(Cell::Blank);

@@ -8,6 +8,7 @@ use super::theme::Role;
 use super::{Frame, cells, group};
 use crate::analysis::{Age, MemberRow, PartitionRow, Summary};
 use crate::app::{App, Part};
+use crate::history::Sample;
 use crate::text;
 
 type Facts = Vec<(&'static str, Option<String>)>;
@@ -52,7 +53,10 @@ pub fn draw(canvas: &mut Canvas, app: &App, frame: &Frame, summary: &Summary, li
     canvas.put_lines(lines.start + 1..end, &text);
     if let Some(past) = scene.history.past(&summary.id) {
         let (states, events) = (past.samples_until(scene.at), past.events_until(scene.at));
-        let drawing = Chart { samples: &scene.part_samples, states, events };
+        // The recording that these come from trails the live figures by a moment.
+        let latest = Sample { at: scene.at, lag: part.lag(detail), behind_seconds: 0, state: None };
+        let samples = [&scene.part_samples[..], &[latest]].concat();
+        let drawing = Chart { samples: &samples, states, events };
         drawing.draw(canvas, frame, app.playhead.window(scene.at - scene.span.0), end..end + chart);
     }
 }

@@ -40,14 +40,22 @@ fn role_of(summary: &Summary, kinds: &[Kind]) -> Option<Role> {
     Some(if finding.severity == Severity::Note { Role::Plain } else { Role::of_severity(finding.severity) })
 }
 
+/// It has unread records, on a topic whose retention cannot be read.
+fn is_unforeseeable(summary: &Summary) -> bool {
+    !summary.retention_known && summary.oldest_unread.is_some()
+}
+
 fn cells_of(summary: &Summary, at: Time) -> Vec<Cell> {
     let health = match retention_severity(summary) {
         Some(severity) if severity > Severity::Note => cells::severity(severity),
-        _ if summary.health == Health::Unknown || summary.seen.is_none() => cells::health(Health::Unknown),
-        _ => cells::health(Health::Ok),
+        _ if summary.health == Health::Unknown || summary.seen.is_none() || is_unforeseeable(summary) => {
+            cells::health(Health::Unknown)
+        }
+        // Not `ok`: this screen says nothing of the group's other troubles.
+        _ => span("", Role::Plain),
     };
     let offsets = match (summary.expiry.filter(Expiry::is_running), role_of(summary, &[Kind::OffsetsExpireOnStop])) {
-        _ if summary.state == Some(GroupState::Dead) => span("gone", Role::Unknown),
+        _ if summary.state == Some(GroupState::Dead) && !summary.is_missing() => span("gone", Role::Unknown),
         (Some(expiry), _) => {
             span(expiry.countdown(at), role_of(summary, &[Kind::OffsetsExpiring]).unwrap_or(Role::Plain))
         }
@@ -60,12 +68,13 @@ fn cells_of(summary: &Summary, at: Time) -> Vec<Cell> {
         _ if summary.lost > 0 => {
             span(format!("{} lost already", text::count(summary.lost)), role.unwrap_or(Role::Plain))
         }
+        None if is_unforeseeable(summary) => span("not known", Role::Unknown),
         Some(_) if role.is_none() && summary.health == Health::Ok && summary.members > Some(0) => {
             span("-", Role::Faint)
         }
         Some(loss) if loss.at <= at => span("due now", role.unwrap_or(Role::Plain)),
         Some(loss) => span(
-            format!("{} ~{}", if loss.at_latest { "within" } else { "from" }, text::rough(loss.at - at)),
+            format!("{} ~{}", if loss.at_latest { "within" } else { "in" }, text::rough(loss.at - at)),
             role.unwrap_or(Role::Plain),
         ),
         None => span("-", Role::Faint),
@@ -93,9 +102,15 @@ fn explain(canvas: &Canvas, summary: &Summary, frame: &Frame) -> Vec<Vec<Span>> 
     for finding in findings.filter(|finding| finding.kind != Kind::OffsetsExpiring) {
         lines.extend(cells::finding(canvas, finding, expiry.is_none() && finding.severity > Severity::Note));
     }
+    if is_unforeseeable(summary) {
+        let why = "When its unread records are deleted is not known: that needs DescribeConfigs on its topics.";
+        lines.extend(canvas.paragraph(span("?    ", Role::Unknown), why, Role::Plain));
+    }
     let Some(expiry) = expiry else {
         let calm = match summary.state {
-            Some(GroupState::Dead) => "The group and its offsets are gone. w saves the offsets that it had.",
+            Some(GroupState::Dead) if !summary.is_missing() => {
+                "The group and its offsets are gone. w saves the offsets that it had."
+            }
             _ if summary.lag.is_none() => "It has no committed offsets to lose.",
             _ => "Its offsets cannot expire while members subscribe to their topics.",
         };

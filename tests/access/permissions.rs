@@ -12,10 +12,9 @@ fn as_user(user: &str) -> (Home, String) {
     (home, flag)
 }
 
-/// Looks at the requests that a user with only Describe is denied. Each of `clients` starts by asking for
-/// `__consumer_offsets`, and librdkafka may send that again as it leaves its bootstrap connection.
+/// Looks at the requests that a user with only Describe is denied.
 #[track_caller]
-fn assert_no_denial_repeats(relay: &Relay, clients: usize) {
+fn assert_no_denial_repeats(relay: &Relay) {
     let requests = relay.requests();
     let of_kind = |key| requests.iter().filter(move |request| request.api_key == key).map(|request| &request.body);
     let settings: Vec<_> = of_kind(api::DESCRIBE_CONFIGS).collect();
@@ -26,7 +25,7 @@ fn assert_no_denial_repeats(relay: &Relay, clients: usize) {
         matches!(settings[..], [first, second] if first != second),
         "one for the topic, one for the broker: {settings:?}"
     );
-    assert!(offsets_topic.count() <= 2 * clients);
+    assert!(offsets_topic.count() <= 1);
     assert_eq!(of_kind(api::FETCH).chain(of_kind(api::FIND_COORDINATOR)).count(), 0);
 }
 
@@ -54,7 +53,7 @@ fn describe_on_a_prefix_gives_lag_members_and_findings_and_no_denial_repeats() {
     assert_eq!(workers["findings"][0]["kind"], "unowned-partitions", "{workers}");
     assert_eq!(run.group("team.stopped")["expiry"]["retention_assumed"], true);
 
-    assert_no_denial_repeats(&relay, 1);
+    assert_no_denial_repeats(&relay);
 }
 
 #[test]
@@ -68,7 +67,7 @@ fn a_named_group_needs_no_more_and_is_as_quiet() {
     let run = home.report(&[&file, &mapping, "-g", "own", "--for", "40s"]);
 
     assert_eq!((run.code, &run.group("own")["lag"]), (Some(0), &50.into()));
-    assert_no_denial_repeats(&relay, 2);
+    assert_no_denial_repeats(&relay);
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn a_redacted_bundle_has_none_of_the_names() {
     );
     let document = fs::read_to_string(bundle.join("postmortem.md")).unwrap();
     assert!(
-        document.contains("**Slow member** (warning since") && document.contains("client-2 on host-1"),
+        document.contains("**Slow member** (warning, first seen at") && document.contains("client-2 on host-1"),
         "{document}"
     );
     let files: Vec<_> = fs::read_dir(&bundle).unwrap().map(|entry| entry.unwrap().path()).collect();

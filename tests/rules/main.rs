@@ -8,6 +8,7 @@ mod samples;
 mod simulator;
 
 mod incidents;
+mod resets;
 mod simulated;
 
 use std::sync::Arc;

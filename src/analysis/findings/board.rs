@@ -27,6 +27,7 @@ impl Board {
 
     pub fn update(&mut self, mut found: Vec<Finding>, now: Time, rhythm: Option<Duration>, journal: &mut Journal) {
         let hold = (rhythm.unwrap_or_default() * 3).clamp(SHORTEST_HOLD, LONGEST_HOLD);
+        let troubled = found.iter().any(|new| new.kind.explains_backlog() && new.severity > Severity::Note);
         let cause = self.held.iter().find(|(held, _)| held.kind.explains_backlog() && held.severity > Severity::Note);
         if let Some((held, _)) = cause.filter(|(held, evidence)| lingers(held.kind) && now - *evidence < hold) {
             let named = matches!(held.kind, Kind::HotPartition | Kind::SlowMember | Kind::Surge);
@@ -36,10 +37,13 @@ impl Board {
             found.retain(|new| !(new.kind.explains_backlog() && gives_way(new)));
         }
         let explained = found.iter().any(|new| new.kind.explains_backlog());
-        self.held.retain(|(held, evidence)| {
+        self.held.retain_mut(|(held, evidence)| {
             let replaced = explained && held.kind.explains_backlog();
             let stays = found.iter().any(|new| new.kind == held.kind)
                 || !replaced && lingers(held.kind) && now - *evidence < hold;
+            if stays && !troubled && held.kind.explains_backlog() && held.severity > Severity::Note {
+                held.fade();
+            }
             if !stays {
                 let weight = if replaced { Weight::Minor } else { weight(held) };
                 journal.add(

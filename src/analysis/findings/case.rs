@@ -7,7 +7,7 @@ use crate::analysis::{Detail, MemberRow, PartitionRow, Summary, Thresholds, Worl
 use crate::observation::{GroupState, Protocol, Time};
 
 /// The longest commit interval that is taken for one. A longer gap between commits is a quiet topic.
-const LONGEST_INTERVAL: Duration = Duration::from_secs(125);
+pub const LONGEST_INTERVAL: Duration = Duration::from_secs(125);
 
 pub struct Case<'a> {
     pub group: &'a Group,
@@ -123,9 +123,10 @@ impl<'a> Case<'a> {
         row.signs.unread_since.map_or(Duration::ZERO, |written| self.detail.seen - written)
     }
 
-    /// Just after an outage every backlog is old, and its readers have not had their turn yet.
+    /// Just after an outage, or under a new owner, a backlog is old before its reader has had a chance.
     pub fn is_old(&self, row: &PartitionRow) -> bool {
-        self.backlog_age(row) >= self.limits.old_backlog && self.now - self.resumed(row) >= self.limits.frozen
+        let chance = if self.lagging { self.resumed(row) } else { self.resumed(row).max(row.signs.owned_since) };
+        self.backlog_age(row) >= self.limits.old_backlog && self.now - chance >= self.limits.frozen
     }
 
     /// When the last gap in sight ended. Whatever blinded lagtop may have stopped the consumers too.
@@ -158,8 +159,10 @@ impl<'a> Case<'a> {
         }
         let uncommitted = self.summary.lag.is_none() && self.summary.never_committed > 0;
         let unproven = |row: &PartitionRow| match (row.signs.landed_after, self.rhythm_of(row)) {
-            (None, None) => true,
-            (None, Some(rhythm)) => self.backlog_age(row) > rhythm * 2 + self.limits.behind,
+            // Nothing has landed here yet, or not under this owner.
+            (landed, Some(rhythm)) if landed < Some(row.signs.owned_since) => {
+                self.backlog_age(row) > rhythm * 2 + self.limits.behind
+            }
             // One landing that left old records behind does not show which way things are going.
             (Some(landed), _) => {
                 let left_old = row
@@ -168,6 +171,7 @@ impl<'a> Case<'a> {
                     .is_some_and(|written| landed - written > self.tolerance.min(self.limits.frozen));
                 left_old && row.out_rate.is_none() || row.signs.slipped >= self.tolerance || self.looks_stuck(row)
             }
+            (None, _) => true,
         };
         uncommitted || self.rows().filter(|row| row.has_unread()).any(unproven)
     }

@@ -43,6 +43,16 @@ fn still_for(case: &Case, row: &PartitionRow) -> Duration {
     case.still_since(row).map_or(Duration::ZERO, |since| case.detail.seen - since)
 }
 
+/// A commit that has never been seen to move may have stood still since long before the first look.
+fn still_in_words(case: &Case, row: &PartitionRow) -> String {
+    let (seen, age) = (still_for(case, row), case.backlog_age(row));
+    match row.moved {
+        Some(_) => duration(seen),
+        None if age > seen * 3 / 2 => format!("at least {} (its next record is {} old)", duration(seen), duration(age)),
+        None => format!("at least {}", duration(seen)),
+    }
+}
+
 fn judge<'a>(case: &Case, rows: &(impl Iterator<Item = &'a PartitionRow> + Clone)) -> Option<Verdict<'a>> {
     let frozen = || rows.clone().filter(|row| is_frozen(case, row));
     let first = frozen().min_by_key(|row| case.still_since(row))?;
@@ -108,7 +118,7 @@ fn poison(case: &Case) -> Option<Finding> {
         row.topic,
         row.partition,
         exact(row.committed?),
-        duration(still_for(case, row)),
+        still_in_words(case, row),
         tried(row),
         count(row.lag?),
     );
@@ -122,7 +132,7 @@ fn stuck(case: &Case, row: &PartitionRow) -> Finding {
         row.topic,
         row.partition,
         exact(row.committed.unwrap_or(0)),
-        duration(still_for(case, row)),
+        still_in_words(case, row),
         count(row.lag.unwrap_or(0)),
     );
     stuck_finding(case, row, sentence)
@@ -143,7 +153,7 @@ fn frozen_member(case: &Case, member: &MemberRow, first: &PartitionRow, frozen: 
         "{} on {} has committed nothing for {}. {} records wait on {}.{others}",
         member.name,
         member.member().host,
-        duration(still_for(case, first)),
+        still_in_words(case, first),
         count(member.lag.unwrap_or(0)),
         list(waiting),
     );
@@ -159,7 +169,7 @@ fn stalled(case: &Case, first: &PartitionRow) -> Finding {
     };
     let sentence = format!(
         "{who} for {}, and {} records are unread.",
-        duration(still_for(case, first)),
+        still_in_words(case, first),
         count(case.summary.lag.unwrap_or(0))
     );
     let advice = "Check what they all depend on: a database, a downstream service, or their credentials.";

@@ -16,6 +16,8 @@ pub use kind::{Family, Kind};
 use super::{Health, MemberRow, PartitionRow, Summary};
 use crate::observation::{MemberId, TopicPartition};
 
+const FADING: &str = "clearing";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     Note,
@@ -63,6 +65,14 @@ impl Finding {
         }
     }
 
+    /// Its evidence is gone, and it only waits to be sure of that. Its figures must not pass for current ones.
+    fn fade(&mut self) {
+        if &*self.label != FADING {
+            (self.label, self.summary) = (FADING.into(), format!("No longer seen. Before: {}", self.summary).into());
+            self.advice = "It clears after a few commits if that lasts.";
+        }
+    }
+
     fn on_member(self, member: Option<&MemberRow>) -> Self {
         Self { member: member.map(|member| member.member().id.clone()), ..self }
     }
@@ -92,7 +102,7 @@ pub(super) fn examine(case: &Case) -> Vec<Finding> {
 
 pub(super) fn health(summary: &Summary, blind: bool, too_early: bool) -> Health {
     match summary.findings.iter().map(|finding| finding.severity).max() {
-        _ if blind => Health::Unknown,
+        _ if blind || summary.is_missing() => Health::Unknown,
         Some(Severity::Critical) => Health::Critical,
         Some(Severity::Warning) => Health::Warning,
         _ if summary.problem.is_some() => Health::Unknown,

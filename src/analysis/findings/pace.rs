@@ -137,7 +137,9 @@ fn slow_member(case: &Case, strained: &[&MemberRow], worst: &PartitionRow) -> Op
     let member = case.owner(worst)?;
     let working = case.detail.members.iter().filter(|member| !member.partitions.is_empty()).count();
     let (output, input) = member.out_rate.zip(member.in_rate).filter(|_| strained.len() * 2 <= working)?;
-    case.rows_of(member).find(|row| row.moved.is_some())?;
+    // A member that keeps up wherever it commits is not slow: one of its partitions may be stuck.
+    case.rows_of(member)
+        .find(|row| row.moved.is_some() && (row.signs.backlogged_at.is_some() || row.signs.slipped > Duration::ZERO))?;
     let sentence = format!(
         "{} on {} reads {}/s{}, and holds {} of the lag. The other {} up.",
         member.name,
@@ -166,12 +168,14 @@ fn skew(case: &Case, severity: Severity) -> Option<Finding> {
     };
     case.rows_of(member).find(|row| left_behind(row) || case.is_old(row))?;
     let behind = member.behind(case.detail.seen)?;
-    let reading = member.out_rate.map_or(String::new(), |output| format!(" and reads {}/s", rate(output)));
-    let sentence = format!(
-        "{} holds {} of the lag, is {behind} behind{reading}. The slowest member sets the finish.",
-        member.name,
-        share(case, member),
-    );
+    let reading =
+        member.out_rate.map_or(String::new(), |output| format!(" It reads {}/s, and sets the finish.", rate(output)));
+    let lone = case.rows_of(member).find(|row| {
+        member.partitions.len() > 1 && row.lag.unwrap_or(0) as f64 >= member.lag.unwrap_or(0) as f64 * SKEWED
+    });
+    let place = lone.map_or(String::new(), |row| format!(", nearly all on {} p{}", row.topic, row.partition));
+    let sentence =
+        format!("{} holds {} of the lag{place}, and is {behind} behind.{reading}", member.name, share(case, member),);
     let advice = "If one of its partitions is behind, look at the keys; if all are, at the instance.";
     Some(Finding::new(Kind::LagSkew, severity, "lag skew", sentence, advice).on_member(Some(member)))
 }

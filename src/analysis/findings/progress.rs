@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::case::LONGEST_INTERVAL;
 use super::{Case, Finding, Kind, Severity, frozen, pace};
 use crate::analysis::log::Log;
 use crate::analysis::{CatchUp, PartitionRow, expiry};
@@ -58,15 +59,23 @@ fn no_members(case: &Case) -> Option<Finding> {
         summary.state_since.filter(|_| summary.protocol != Some(Protocol::Simple)).map(|since| case.now - since);
     let Some(empty_for) = empty_for else {
         // It may be a job that commits now and then without joining, and has not done so yet.
-        let age =
-            case.rows().map(|row| case.backlog_age(row)).max().filter(|age| *age >= case.limits.old_backlog * 3)?;
+        let age = case.rows().map(|row| case.backlog_age(row)).max()?;
+        let watched = case.rows().filter_map(|row| case.still_since(row)).min().map(|since| case.detail.seen - since);
+        let deserted = case.group.has_had_members() && watched >= Some(LONGEST_INTERVAL.max(case.limits.deploy_grace));
+        if age < case.limits.old_backlog * 3 && !deserted {
+            return None;
+        }
         let sentence =
             format!("It has no members, and nothing written in the last {} is committed. {unread}", rough(age));
         return Some(Finding::new(Kind::NoMembers, Severity::Critical, "no members", sentence, advice));
     };
     let membership = &case.group.membership;
     let left = membership.departures.iter().filter(|gone| case.now - gone.left < empty_for + RESTART).count();
-    let who = if left > 1 { format!("All {left} members left") } else { "The last member left".to_owned() };
+    let who = match left {
+        0 | 1 => "The last member left".to_owned(),
+        2 => "Both members left".to_owned(),
+        all => format!("All {all} members left"),
+    };
     let severity = match empty_for {
         span if span >= case.limits.deploy_grace => Severity::Critical,
         span if span >= RESTART => Severity::Warning,

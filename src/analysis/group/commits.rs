@@ -35,6 +35,7 @@ impl Group {
             self.resumed = answered;
         }
         self.reading_gap = gap;
+        let previous = after.unwrap_or(asked);
         if self.awaits_ends {
             self.pair(answered, world);
         }
@@ -53,9 +54,13 @@ impl Group {
                         gone += usize::from(track.committed.is_some());
                         track.lose_commit();
                     }
+                    Some(offset) if after.is_none() => {
+                        track.begin_at(offset, answered);
+                        moved = true;
+                    }
                     // An older commit that still waits for its end keeps its place, or none might ever be paired.
                     Some(offset) if track.committed != Some(offset) && track.pending.is_none() => {
-                        track.pending = Some(Box::new(Pending { offset, after, answered }));
+                        track.pending = Some(Box::new(Pending { offset, after: previous, answered }));
                         moved = true;
                     }
                     Some(_) => {}
@@ -68,17 +73,26 @@ impl Group {
             self.journal.add(answered, EventKind::OffsetsGone, Weight::Line, summary);
         }
         if moved && after.is_some() && self.has_long_been_memberless(answered) {
-            self.memberless_moves += 1;
+            (self.memberless_moves, self.forward_moves) = (self.memberless_moves + 1, self.forward_moves + 1);
         }
         let was_waiting = self.awaits_ends;
         self.awaits_ends |= moved;
-        self.settle_death(world) || !moved || was_waiting || recovered || after.is_none()
+        self.settle_death(world) || !moved || was_waiting || recovered
+    }
+
+    /// Whether every commit that waits for an end can have it now. Leaders answer one by one, and the group
+    /// is worth assessing only after the last.
+    pub fn has_its_ends(&self, world: &World) -> bool {
+        self.reads.iter().all(|read| {
+            let logs = world.topics.get(&read.topic).map_or(&[][..], |topic| &topic.logs);
+            read.tracks.iter().zip(logs).all(|(track, log)| log.failure.is_some() || !track.waits_for(log))
+        })
     }
 
     fn has_long_been_memberless(&self, now: Time) -> bool {
         let (before, began) = self.membership.state_began;
         // The listing that would show a member is a few seconds behind the commits that it makes.
-        let confirmed = self.protocol() != Some(&Protocol::Classic) && self.protocol() != Some(&Protocol::Consumer)
+        let confirmed = !matches!(self.protocol(), Some(Protocol::Classic | Protocol::Consumer))
             || now - self.membership.seen < LAST_COMMIT;
         self.membership.description.is_some()
             && self.membership.members().is_empty()
@@ -89,7 +103,8 @@ impl Group {
     /// Pairs commits with ends, and says what happened to counters that jumped.
     pub(super) fn pair(&mut self, now: Time, world: &World) {
         let settled = self.membership.rebalancing_since().map_or(self.membership.last_rebalance.1, |_| Time::MAX);
-        let by_hand = self.memberless_moves == 1 && !self.is_self_assigned();
+        let by_hand = self.memberless_moves > 0 && !self.is_self_assigned();
+        let has_had_members = self.has_had_members();
         self.awaits_ends = false;
         for read in &mut self.reads {
             let topic = world.topics.get(&read.topic);
@@ -114,6 +129,9 @@ impl Group {
                     track.forget_pace();
                 }
                 let (Some(old), Some(new)) = (replaced, track.committed) else { continue };
+                if by_hand {
+                    track.forget_pace();
+                }
                 back += old.saturating_sub(new);
                 forward += new.saturating_sub(old);
                 if (had_vanished || old < old_start) && new >= old_end {
@@ -129,6 +147,7 @@ impl Group {
                 );
             }
             if back > 0 {
+                self.forward_moves = self.forward_moves.min(u32::from(!has_had_members));
                 tell(
                     EventKind::Rewind,
                     format!("Commits on {topic} went back by {}; those records are read again", count(back)),

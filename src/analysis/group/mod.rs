@@ -47,6 +47,8 @@ pub struct Group {
     pub commit_times: Option<(Time, Arc<CommitTimes>)>,
     /// Readings in which commits moved although it had no members.
     pub memberless_moves: u32,
+    /// Those of them since the last that went backwards, which only a reset does.
+    forward_moves: u32,
     /// When a commit last jumped from a lost position to the end, and over how many records.
     pub skipped: Option<(Time, u64)>,
     pub assessed: Option<Time>,
@@ -83,6 +85,7 @@ impl Group {
             failure: None,
             commit_times: None,
             memberless_moves: 0,
+            forward_moves: 0,
             skipped: None,
             assessed: None,
             awaits_ends: false,
@@ -107,9 +110,14 @@ impl Group {
         self.membership.state().or_else(|| self.listed.as_ref()?.1)
     }
 
+    pub fn has_had_members(&self) -> bool {
+        !matches!(self.protocol(), None | Some(Protocol::Simple | Protocol::Other(None)))
+    }
+
     pub fn is_self_assigned(&self) -> bool {
-        let needed = if matches!(self.protocol(), Some(Protocol::Simple | Protocol::Other(None))) { 1 } else { 2 };
-        self.membership.members().is_empty() && self.memberless_moves >= needed
+        // In a group that has had members, a move or two is more likely somebody resetting its offsets.
+        let needed = if self.has_had_members() { 3 } else { 1 };
+        self.membership.members().is_empty() && self.forward_moves >= needed
     }
 
     pub fn just_read(&self, now: Time) -> bool {
@@ -220,7 +228,7 @@ impl Group {
         };
         let Some(new) = self.membership.description.clone() else { return false };
         if !new.members.is_empty() {
-            self.memberless_moves = 0;
+            (self.memberless_moves, self.forward_moves) = (0, 0);
         }
         self.reads.iter_mut().for_each(|read| read.subscribed = false);
         for topic in new.topics() {
@@ -262,7 +270,8 @@ impl Group {
                 if old.is_none_or(|old| old.members.is_empty() && !new.members.is_empty())
                     || was != owner.map(|index| &new.members[index as usize].id)
                 {
-                    track.change_owner(before.and_then(|index| old_names.get(index).cloned()), now, gave_up);
+                    let since = if old.is_some() { now } else { Time::default() };
+                    track.change_owner(before.and_then(|index| old_names.get(index).cloned()), since, gave_up);
                 }
             }
         }

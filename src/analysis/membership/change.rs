@@ -63,6 +63,7 @@ pub fn spread(description: &Description) -> String {
     let counts = || description.members.iter().map(Member::partition_count);
     match counts().min().zip(counts().max()) {
         None => String::new(),
+        Some((_, most)) if description.members.len() == 1 => plural(most, "partition"),
         Some((least, most)) if least == most => format!("{} each", plural(most, "partition")),
         Some((least, most)) => format!("{least} to {most} partitions each"),
     }

@@ -206,7 +206,7 @@ impl Membership {
         let change = Change::between(before, names, new, &self.names);
         if new.members.is_empty() {
             return match change.left.len() {
-                0 | 1 => change.members(),
+                0..=2 => change.members(),
                 all => format!("all {all} members left"),
             };
         }
