@@ -162,9 +162,10 @@ impl Poller {
             return;
         }
         self.plan_listings(now);
+        // Whether there will be a roster decides which groups are described one by one.
+        self.plan_roster(now);
         self.plan_groups(now);
         self.plan_rounds(now);
-        self.plan_roster(now);
         if self.role != Role::Open && self.job.settings {
             self.plan_settings(now);
         }

@@ -27,6 +27,8 @@ fn reads_groups_and_outlasts_a_restart(version: &str) {
         assert_eq!((idle.state.as_deref(), idle.lag), (Some("Empty"), Some(100)));
         assert!(busy.behind_seconds.is_some() && busy.records_expire_at.is_some(), "{busy:?}");
     }
+    let quick = lagtop.matching(id).flags(&["--quick"]).report();
+    assert_eq!(quick.group(id).member("app").lag, Some(777));
     assert_eq!(lagtop.group("absent").run_report().status.code(), Some(1));
 
     let views = Views::of(&lagtop.flags(&["--timeout", "3s"]), id);
