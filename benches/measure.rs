@@ -61,9 +61,10 @@ fn status_bytes(process: u32, field: &str) -> Option<u64> {
     )
 }
 
-/// Resident memory of a process and its children. Pages of the binary that both use count twice.
+/// Resident memory of a process and its children. They run one binary, whose pages count once.
 pub fn resident(process: u32) -> u64 {
-    family(process).filter_map(|process| status_bytes(process, "VmRSS:")).sum()
+    let bytes = |field| family(process).filter_map(move |process| status_bytes(process, field));
+    bytes("RssAnon:").sum::<u64>() + bytes("RssFile:").max().unwrap_or(0)
 }
 
 /// CPU time so far of a process and its children.

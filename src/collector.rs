@@ -121,6 +121,10 @@ fn spawn(shared: &Mutex<Shared>, known: &[&GroupId], log: Option<&PathBuf>) -> i
     let mut command = Command::new(program);
     // Its own process group keeps the terminal's Ctrl-C for us to handle. Secrets go by pipe, not by argument.
     command.arg0("lagtop").arg(COMMAND).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors);
+    // glibc would keep a heap for each of librdkafka's threads, and over hours never give their peaks back.
+    if !shared.lock().unwrap_or_else(PoisonError::into_inner).job.one_look {
+        command.env("MALLOC_ARENA_MAX", "1");
+    }
     let mut child = command.spawn()?;
     let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
     let mut input = child.stdin.take().expect("it was piped");

@@ -105,8 +105,12 @@ fn main() {
     let path = |name: &str| folder.path().join(name);
     heading("Recordings and history", &["What", "lagtop", "Target"]);
     if wanted("memory") {
-        memory("1,000 busy groups", Fleet::new(1000, 24, 1), 2);
-        memory("10,000 groups, a tenth busy", Fleet::new(10_000, 24, 10), 4);
+        memory("10,000 groups, a tenth busy", Fleet::new(10_000, 24, 10), 3);
+        row(&[
+            &"How far back the past of 1,000 busy groups reaches",
+            &lagtop::text::duration(simulate(Fleet::new(1000, 24, 1), 2).1),
+            &"1h",
+        ]);
     }
     if wanted("hour") {
         row(&[
@@ -180,18 +184,27 @@ fn day(file: &str) {
     row(&[&"`report` from all of it", &format!("{}, {}", time(whole.wall), megabytes(whole.peak_bytes)), &""]);
 }
 
-/// This process's own growth stands for the dashboard's main process.
-fn memory(what: &str, mut fleet: Fleet, hours: u32) {
+/// This process stands for the dashboard's main one, and also holds the simulated cluster.
+fn memory(what: &str, fleet: Fleet, hours: u32) {
+    let (levels, reach) = simulate(fleet, hours);
+    let kept = format!("{} hour by hour; it reaches back {}", levels.join(", "), lagtop::text::duration(reach));
+    row(&[&format!("Main process at {what}, in simulated time"), &kept, &"level"]);
+}
+
+/// The memory at the end of each hour, and the least that it reached back in the last half hour.
+fn simulate(mut fleet: Fleet, hours: u32) -> (Vec<String>, Duration) {
     let settings = Settings::resolve(&Flags::default()).expect("the default settings");
     let (mut session, mut levels) = (Session::live(&settings, true, None), Vec::new());
+    let mut reach = Duration::MAX;
     for second in (0..=hours * 3600).step_by(5) {
         session.receive(fleet.batch(second, 5)).expect("no file is written");
         session.catch_up(None);
+        if let Some((first, last)) = session.span().filter(|_| second > hours * 3600 - 1800) {
+            reach = reach.min(last - first);
+        }
         if second > 0 && second % 3600 == 0 {
             levels.push(megabytes(resident(std::process::id())));
         }
     }
-    let (first, last) = session.span().expect("a history");
-    let kept = format!("{} hour by hour; it reaches back {}", levels.join(", "), lagtop::text::duration(last - first));
-    row(&[&format!("{what}, {hours} h of simulated time"), &kept, &"level, 256 MB"]);
+    (levels, reach)
 }

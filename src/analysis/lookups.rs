@@ -59,6 +59,8 @@ pub struct Attention<'a> {
 #[derive(Default)]
 pub struct Lookups {
     spent: HashMap<TopicPartition, usize>,
+    /// Groups that needed no dates as of the assessment at that time.
+    dated: HashMap<GroupId, Option<Time>>,
     period_began: Time,
     stable_asked: Time,
 }
@@ -67,17 +69,22 @@ impl Lookups {
     /// Fills in the one-off look-ups of `wants`, and returns whether there are any.
     pub fn plan(&mut self, analysis: &Analysis, now: Time, attention: Attention, wants: &mut Wants) -> bool {
         if now - self.period_began > PERIOD {
-            (self.spent, self.period_began) = (HashMap::default(), now);
+            (self.spent, self.dated, self.period_began) = (HashMap::default(), HashMap::default(), now);
         }
         let ask_stable = now - self.stable_asked >= STABLE_PACE;
         let mut probes: HashMap<TopicPartition, Vec<Time>> = HashMap::default();
         let (mut planned, mut stable) = (0, HashSet::default());
         let first = attention.first.iter().filter_map(|id| analysis.groups.get(id));
         for group in first.chain(analysis.groups.values()).filter(|group| group.reported) {
-            if group.needs.dates && planned < attention.budget {
-                planned += self.plan_dates(analysis, group, now, &mut probes);
+            if group.needs.dates && planned < attention.budget && self.dated.get(&group.id) != Some(&group.assessed) {
+                match self.plan_dates(analysis, group, now, &mut probes) {
+                    Some(added) => planned += added,
+                    None => drop(self.dated.insert(group.id.clone(), group.assessed)),
+                }
             }
-            if group.needs.stable_offsets && ask_stable && stable.len() < attention.budget {
+            // A backlog that has long stood still is not asked about at every turn.
+            let lately = group.assessed.is_some_and(|assessed| assessed > self.stable_asked);
+            if group.needs.stable_offsets && ask_stable && lately && stable.len() < attention.budget {
                 for read in &group.reads {
                     let waiting = (0..).zip(&read.tracks).filter(|(_, track)| {
                         track.first_unread().is_some() && (track.moved().is_none() || now - track.since > STABLE_PACE)
@@ -98,14 +105,15 @@ impl Lookups {
         !wants.offsets_at_times.is_empty() || !wants.stable_offsets.is_empty()
     }
 
+    /// How many look-ups this added, or `None` if the group needs none.
     fn plan_dates(
         &self,
         analysis: &Analysis,
         group: &Group,
         now: Time,
         probes: &mut HashMap<TopicPartition, Vec<Time>>,
-    ) -> usize {
-        let mut planned = 0;
+    ) -> Option<usize> {
+        let mut planned = None;
         for read in &group.reads {
             let Some(topic) = analysis.world.topics.get(&read.topic) else { continue };
             let retention = topic.settings.and_then(|settings| settings.retention);
@@ -125,10 +133,10 @@ impl Lookups {
                     if self.spent.get(&at).is_some_and(|spent| *spent >= PROBES_A_PERIOD) {
                         break;
                     }
-                    let times = probes.entry(at).or_default();
+                    let (times, planned) = (probes.entry(at).or_default(), planned.get_or_insert(0));
                     if times.len() < PROBES_A_ROUND && !times.contains(&time) {
                         times.push(time);
-                        planned += 1;
+                        *planned += 1;
                     }
                 }
             }

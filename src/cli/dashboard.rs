@@ -171,7 +171,10 @@ impl Dashboard<'_> {
 
     /// A long list costs more to build, and is drawn less often.
     fn frame_gap(&self) -> Duration {
-        FRAME * (1 + self.stage.app.rows.len() as u32 / 1000).min(6)
+        let rows = if self.stage.app.open.is_some() { 0 } else { self.stage.app.rows.len() as u32 };
+        // While the first figures come in, they are what the user waits for.
+        let filling = self.stage.session.history().analysis().cluster().settled_since.is_none();
+        FRAME * (1 + rows / 1000).min(if filling { 2 } else { 12 })
     }
 
     fn draw(&mut self) -> anyhow::Result<()> {

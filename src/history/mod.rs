@@ -96,6 +96,10 @@ impl History {
         self.archive.density.is_some()
     }
 
+    pub fn group_count(&self) -> usize {
+        self.archive.groups.len()
+    }
+
     pub fn bytes(&self) -> usize {
         self.archive.bytes
     }

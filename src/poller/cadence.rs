@@ -6,6 +6,7 @@ use crate::observation::Time;
 
 /// A rolling restart's rebalance can be over in 140 ms.
 pub const WATCHED_STATE: Duration = Duration::from_millis(250);
+pub const SWEEP_BEAT: Duration = Duration::from_secs(1);
 pub const ROUND: Duration = Duration::from_secs(5);
 pub const QUIET: Duration = Duration::from_mins(1);
 /// Every denial is a line in somebody's audit log.
@@ -28,9 +29,9 @@ pub struct Cadence {
 impl Cadence {
     /// Times are counted on a grid from `origin`, so that questions at one pace go out together.
     pub fn is_due(&self, now: Time, pace: Duration, origin: Time) -> bool {
-        let step = pace.min(ROUND).as_millis().max(1);
-        let slot = |time: Time| (time - origin).as_millis() / step;
-        let elapsed = |asked| (slot(now).saturating_sub(slot(asked))) * step >= pace.as_millis();
+        let (pace, step) = (pace.as_millis() as i64, (pace.min(ROUND).as_millis() as i64).max(1));
+        let slot = |time: Time| (time.0 - origin.0) / step;
+        let elapsed = |asked: Time| now.0 - asked.0 + step > pace && (slot(now) - slot(asked)) * step >= pace;
         !self.busy && now >= self.not_before && (self.hurried || self.asked.is_none_or(elapsed))
     }
 

@@ -153,13 +153,16 @@ impl Poller {
         }
         self.rounds[routine].cadence.start(now);
         self.rounds[routine].cadence.finish(now, now);
+        if self.role == Role::Sweep {
+            self.rounds[routine].topics.extend(self.topics.keys().cloned());
+        }
+    }
+
+    pub fn forget_unread_topics(&mut self) {
         self.topics.retain(|name, topic| {
             topic.readers.retain(|id| self.groups.get(id).is_some_and(|group| group.topics().any(|read| read == name)));
             !topic.readers.is_empty()
         });
-        if self.role == Role::Sweep {
-            self.rounds[routine].topics.extend(self.topics.keys().cloned());
-        }
     }
 
     pub fn ask_for_edges(&mut self, now: Time) {

@@ -60,6 +60,9 @@ impl Poller {
             }
             return;
         }
+        if refresh {
+            self.forget_unread_topics();
+        }
         let sweeping = self.role == Role::Sweep;
         let unlisted = |name| self.metadata.knows_offsets_topic && self.metadata.leaders(name).is_none();
         // The answer for all topics leaves out the missing and the forbidden alike. Asking by name tells which.

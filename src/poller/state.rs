@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use tokio::sync::{Notify, mpsc, watch};
 
-use super::cadence::{ROUND, WATCHED_STATE};
+use super::cadence::{ROUND, SWEEP_BEAT, WATCHED_STATE};
 use super::lanes::Lane;
 use super::logs::{Round, Topic};
 use super::lookups::Lookups;
@@ -122,7 +122,9 @@ impl Poller {
     }
 
     pub async fn run(mut self, mut wants: watch::Receiver<Arc<Wants>>) {
-        let beat = WATCHED_STATE.min(self.job.interval).as_millis() as i64;
+        // Planning visits every group, and a sweep asks nothing more often than once a second.
+        let beat = if self.role == Role::Sweep { SWEEP_BEAT } else { WATCHED_STATE };
+        let beat = beat.min(self.job.interval).as_millis() as i64;
         let mut next_beat = self.started;
         wants.mark_changed();
         loop {

@@ -83,7 +83,7 @@ impl Watched {
     }
 
     pub fn is_backed_off(&self) -> bool {
-        self.unchanged_commits > 1
+        self.unchanged_commits > 0
     }
 
     pub fn hurry_commits(&mut self) {
@@ -119,7 +119,7 @@ impl Watched {
         if self.commits_moved.is_some_and(|moved| now - moved < LIVELY) {
             return round;
         }
-        (ROUND * 2_u32.pow(self.unchanged_commits.min(4))).min(QUIET).max(round)
+        (ROUND * 4_u32.pow(self.unchanged_commits.min(2))).min(QUIET).max(round)
     }
 
     pub fn describe_pace(&self, now: Time, round: Duration) -> Duration {

@@ -96,7 +96,7 @@ impl Tape {
 #[derive(Default)]
 pub struct Recorder {
     pub ring: Tape,
-    ring_budget: usize,
+    pub ring_budget: usize,
     ring_bytes: usize,
     file: Option<RecordingFile>,
     encoder: Encoder,

@@ -87,7 +87,7 @@ fn cells_of(summary: &Summary, frame: &Frame, wide: bool) -> Vec<Cell> {
         Cell::text(text::clip(&cells::protocol(summary), 27), Role::Faint),
         Cell::text(text::shorten(&why, if wide { 24 } else { 18 }), why_role),
     ];
-    if summary.seen.is_none() {
+    if !summary.is_read && summary.lag.is_none() {
         row[3..11].fill(Cell::Blank);
     }
     row
