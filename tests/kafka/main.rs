@@ -26,6 +26,7 @@ mod connecting;
 mod expiry;
 mod findings;
 mod lag;
+mod load;
 mod metrics;
 mod odd_groups;
 mod read_only;

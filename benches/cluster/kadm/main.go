@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -23,7 +24,7 @@ func must[T any](value T, err error) T {
 }
 
 func main() {
-	admin := kadm.NewClient(must(kgo.NewClient(kgo.SeedBrokers(os.Args[1]))))
+	admin := kadm.NewClient(must(kgo.NewClient(kgo.SeedBrokers(strings.Split(os.Args[1], ",")...))))
 	for calls := must(strconv.Atoi(os.Args[2])); calls > 0; calls-- {
 		began := time.Now()
 		described := must(admin.Lag(context.Background(), os.Args[3:]...))
