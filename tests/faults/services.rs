@@ -51,3 +51,15 @@ fn a_group_that_drops_out_of_the_listing_is_not_deleted_and_can_be_named() {
     let run = stage.lagtop().group(id).run_report();
     assert!(run.stdout.contains(r#""lag":555"#), "{run:?}");
 }
+
+/// A newer broker, or a service, can answer with a code that librdkafka has never heard of.
+#[test]
+fn an_unknown_error_code_is_a_failure_that_names_it() {
+    let stage = alone();
+    stage.cluster.relay().disguise(Disguise::default().failing_listings(4242));
+
+    let run = stage.lagtop().run_report();
+
+    assert!(!run.status.success(), "{run:?}");
+    assert!(run.stderr.contains("4242"), "{run:?}");
+}

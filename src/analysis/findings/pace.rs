@@ -175,7 +175,7 @@ fn skew(case: &Case, severity: Severity) -> Option<Finding> {
     });
     let place = lone.map_or(String::new(), |row| format!(", nearly all on {} p{}", row.topic, row.partition));
     let sentence =
-        format!("{} holds {} of the lag{place}, and is {behind} behind.{reading}", member.name, share(case, member),);
+        format!("{} holds {} of the lag{place}, and is {behind} behind.{reading}", member.name, share(case, member));
     let advice = "If one of its partitions is behind, look at the keys; if all are, at the instance.";
     Some(Finding::new(Kind::LagSkew, severity, "lag skew", sentence, advice).on_member(Some(member)))
 }

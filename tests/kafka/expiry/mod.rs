@@ -7,7 +7,7 @@ use std::fs;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use rig::{Acl, Cluster, Member, Operation, Resource, until};
+use rig::{Acl, Cluster, Member, Operation, PATIENCE, Resource, until};
 use tempfile::NamedTempFile;
 
 use crate::support::{Lagtop, OLD_VERSION};
@@ -96,4 +96,24 @@ fn without_the_scan_the_deadline_is_a_range() {
     let expiry = report.group(id).expiry.expect("a countdown");
     assert_eq!(Duration::from_secs_f64(expiry.retention_seconds), RETENTION);
     assert!(!expiry.retention_assumed && !expiry.exact, "{expiry:?}");
+}
+
+/// The broker is this test's own, because the transaction would hold up the scans of other tests.
+#[test]
+fn a_scan_behind_an_open_transaction_is_not_exact() {
+    let (kafka, id) = (Cluster::builder().start(), "hidden");
+    let wire = kafka.wire();
+    wire.create_topic(id, 1);
+    wire.produce(id, [50]);
+    wire.commit(id, id, [10]);
+    let transaction = wire.begin_transaction(id);
+    transaction.send_offset(id, (id, 0), 20);
+    wire.commit(id, id, [30]);
+    let lagtop = Lagtop::on(&kafka).group(id);
+    let is_exact = |lagtop: &Lagtop| lagtop.report().group(id).expiry.expect("a countdown").exact;
+
+    assert!(!is_exact(&lagtop));
+
+    transaction.abort();
+    until("an exact deadline", PATIENCE, || is_exact(&lagtop));
 }

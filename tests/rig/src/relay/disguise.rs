@@ -12,6 +12,7 @@ pub struct Disguise {
     /// `None` for a call that is not offered at all.
     versions: BTreeMap<i16, Option<RangeInclusive<i16>>>,
     hides_empty_groups: bool,
+    listing_error: Option<i16>,
 }
 
 impl Disguise {
@@ -31,11 +32,19 @@ impl Disguise {
         self
     }
 
+    /// Like the above, from version 4 on.
+    pub fn failing_listings(mut self, error_code: i16) -> Self {
+        self.listing_error = Some(error_code);
+        self
+    }
+
     /// The frame to deliver in place of `frame`, if it is to change.
     pub(super) fn rewrite(&self, api_key: i16, version: i16, frame: &[u8]) -> Option<Vec<u8>> {
         let rewrite = match api_key {
             api::API_VERSIONS if version >= 3 && !self.versions.is_empty() => Self::trim_versions,
-            api::LIST_GROUPS if version >= 4 && self.hides_empty_groups => Self::filter_listing,
+            api::LIST_GROUPS if version >= 4 && (self.hides_empty_groups || self.listing_error.is_some()) => {
+                Self::filter_listing
+            }
             _ => return None,
         };
         let (mut old, mut new) = (Decoder::new(frame[4..].to_vec()).flexible(true), Encoder::default().flexible(true));
@@ -56,7 +65,8 @@ impl Disguise {
 
     fn filter_listing(&self, version: i16, old: &mut Decoder, new: &mut Encoder) {
         old.tags();
-        new.tags().i32(old.i32()).i16(old.i16());
+        let (throttle, error_code) = (old.i32(), old.i16());
+        new.tags().i32(throttle).i16(self.listing_error.unwrap_or(error_code));
         // The id, the protocol type, the state and, later, the group type.
         let fields = if version >= 5 { 4 } else { 3 };
         let mut groups = old.structs(|group| (0..fields).map(|_| group.string()).collect::<Vec<_>>());

@@ -46,6 +46,26 @@ impl Transaction {
         }
     }
 
+    /// Until the transaction ends, this holds up the readers of the group's partition of `__consumer_offsets`.
+    pub fn send_offset(&self, group: &str, (topic, partition): (&str, i32), offset: i64) {
+        self.wire.persist("the group added to the transaction", || {
+            let mut reply = self.wire.call(&self.coordinator(), Header::new(api::ADD_OFFSETS_TO_TXN, 0), |body| {
+                body.string(&self.id).i64(self.producer_id).i16(self.epoch).string(group)
+            })?;
+            let _throttle = reply.i32();
+            check(reply.i16())
+        });
+        self.wire.persist("an offset in the transaction", || {
+            let mut reply =
+                self.wire.call(&Route::Group(group.into()), Header::new(api::TXN_OFFSET_COMMIT, 0), |body| {
+                    body.string(&self.id).string(group).i64(self.producer_id).i16(self.epoch);
+                    one_partition(body, topic, partition).i64(offset).string("")
+                })?;
+            let _throttle = reply.i32();
+            check(only_partition(&mut reply).i16())
+        });
+    }
+
     /// Returns once the marker, which takes an offset of its own, is in every partition.
     pub fn commit(self) {
         self.end(true);
