@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::observation::{BrokerId, Cluster, Fact, Failure, Observation, Scan, Subject, Tick, Time};
+use crate::observation::{BrokerId, Cause, Cluster, Fact, Failure, Observation, Scan, Subject, Tick, Time};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Problem {
@@ -24,6 +24,8 @@ pub struct ClusterState {
     /// The collector has ended, and its successor has not been heard from yet.
     pub restarting: bool,
     pub failing_brokers: BTreeMap<BrokerId, Problem>,
+    /// Brokers that answered a listing with an error. Their groups may be missing, whatever else they answer.
+    pub failed_listings: BTreeMap<BrokerId, Problem>,
     pub offsets_retention: BTreeMap<BrokerId, Duration>,
     pub scan: Option<Scan>,
     pub scan_began: Time,
@@ -43,9 +45,11 @@ impl ClusterState {
                 self.cluster = Some(cluster.clone());
                 return self.unreachable.take().is_some();
             }
-            Fact::Listing { broker, .. }
-            | Fact::Commits { coordinator: broker, .. }
-            | Fact::Offsets { leader: broker, .. } => {
+            Fact::Listing { broker, .. } => {
+                self.failed_listings.remove(broker);
+                return self.failing_brokers.remove(broker).is_some();
+            }
+            Fact::Commits { coordinator: broker, .. } | Fact::Offsets { leader: broker, .. } => {
                 return self.failing_brokers.remove(broker).is_some();
             }
             Fact::OffsetsRetention { broker, retention } => {
@@ -65,9 +69,13 @@ impl ClusterState {
                     self.unreachable = Some(Problem { since, ..problem(failure) });
                     return before.is_none();
                 }
-                Subject::Broker(broker) if !self.failing_brokers.contains_key(&broker) => {
-                    self.failing_brokers.insert(broker, problem(failure));
-                    return true;
+                Subject::Broker(broker) => {
+                    if !matches!(failure.cause, Cause::TimedOut | Cause::Connect { .. }) {
+                        self.failed_listings.entry(broker).or_insert_with(|| problem(failure));
+                    }
+                    let is_new = !self.failing_brokers.contains_key(&broker);
+                    self.failing_brokers.entry(broker).or_insert_with(|| problem(failure));
+                    return is_new;
                 }
                 _ => {}
             },
@@ -85,7 +93,8 @@ impl ClusterState {
     /// the groups and partitions that nobody took over.
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
         let is_member = |broker| self.cluster.as_ref().is_none_or(|cluster| cluster.brokers.contains(broker));
-        let brokers = self.failing_brokers.iter().filter(move |(broker, _)| is_member(broker));
+        let others = self.failed_listings.iter().filter(|(broker, _)| !self.failing_brokers.contains_key(broker));
+        let brokers = self.failing_brokers.iter().chain(others).filter(move |(broker, _)| is_member(broker));
         self.unreachable.iter().chain(brokers.map(|(_, problem)| problem))
     }
 

@@ -185,6 +185,9 @@ impl fmt::Display for Failure {
             }
             (_, Cause::SilentLeader(broker)) => write!(f, "{broker} does not answer for its part of {subject}"),
             (_, Cause::TimedOut | Cause::NoLeader) => write!(f, "{subject} does not answer"),
+            (Subject::Broker(_), Cause::NoCoordinator) => {
+                write!(f, "{subject} cannot list its groups: its coordinator is not ready")
+            }
             (_, Cause::NoCoordinator) => write!(f, "no broker answers as the coordinator of {subject}"),
             (_, Cause::UnknownTopic) => write!(f, "{subject} does not exist, or needs the Describe permission"),
             (_, Cause::Unsupported) => write!(f, "this service has no call to read {subject}"),

@@ -52,14 +52,16 @@ fn a_group_that_drops_out_of_the_listing_is_not_deleted_and_can_be_named() {
     assert!(run.stdout.contains(r#""lag":555"#), "{run:?}");
 }
 
-/// A newer broker, or a service, can answer with a code that librdkafka has never heard of.
+/// A coordinator that is loading answers so, and a newer broker may use a code that librdkafka has never heard of.
 #[test]
-fn an_unknown_error_code_is_a_failure_that_names_it() {
+fn a_listing_that_fails_makes_the_report_incomplete_though_all_else_answers() {
     let stage = alone();
-    stage.cluster.relay().disguise(Disguise::default().failing_listings(4242));
+    for (code, named) in [(14, "coordinator"), (4242, "error code 4242")] {
+        stage.cluster.relay().disguise(Disguise::default().failing_listings(code));
 
-    let run = stage.lagtop().run_report();
+        let run = stage.lagtop().run_report();
 
-    assert!(!run.status.success(), "{run:?}");
-    assert!(run.stderr.contains("4242"), "{run:?}");
+        assert_eq!(run.status.code(), Some(3), "{run:?}");
+        assert!(run.stderr.contains(named), "{run:?}");
+    }
 }

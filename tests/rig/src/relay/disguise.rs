@@ -70,7 +70,7 @@ impl Disguise {
         // The id, the protocol type, the state and, later, the group type.
         let fields = if version >= 5 { 4 } else { 3 };
         let mut groups = old.structs(|group| (0..fields).map(|_| group.string()).collect::<Vec<_>>());
-        groups.retain(|group| !(self.hides_empty_groups && group[2] == "Empty"));
+        groups.retain(|group| self.listing_error.is_none() && !(self.hides_empty_groups && group[2] == "Empty"));
         new.structs(groups, |new, group| group.iter().fold(new, |new, field| new.string(field)));
     }
 }
