@@ -171,3 +171,19 @@ fn a_commit_that_stays_past_the_end_is_flagged() {
     assert_eq!(lagtop.report().group(id).lag, Some(0));
     assert_eq!(lagtop.events().await_finding("commit-past-end").severity.as_deref(), Some("warning"));
 }
+
+#[test]
+fn partitions_added_to_a_watched_topic_are_an_event() {
+    let (wire, id) = (KAFKA_4.wire(), "growing");
+    wire.create_topic(id, 1);
+    wire.produce(id, [10]);
+    let live = wire.classic_group(id, [Member::new("app").owns(id, [0])]);
+    live.commit(id, [10]);
+    let dashboard = Lagtop::on(&KAFKA_4).group(id).dashboard();
+    dashboard.wait_for("the one partition", |screen| has_row(screen, &[id, "0", "10"]));
+    dashboard.send("3");
+
+    wire.grow_topic(id, 3);
+
+    dashboard.wait_for("the event", |screen| screen.contains("1 to 3 partitions"));
+}

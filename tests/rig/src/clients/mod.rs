@@ -113,10 +113,6 @@ impl Consumer {
 }
 
 impl Producer {
-    pub fn set_rate(&self, per_second: f64) {
-        self.0.ask("pace", &[nanos_per_record(per_second)]);
-    }
-
     /// Returns the number of records written, once the broker has them all.
     pub fn stop(self) -> i64 {
         self.0.ask("stop", &[]);
