@@ -63,13 +63,12 @@ impl Poller {
             }
             let orphaned_for = now - *group.orphaned.get_or_insert(now);
             let may_be_listed = if group.listed.is_some() { orphaned_for < SWEEP_SEARCH } else { awaits_listings };
-            if commits_due && !(sweeping && may_be_listed) {
+            if commits_due && now >= group.next_search && !(sweeping && may_be_listed) {
                 let unasked: Vec<_> = answering.iter().filter(|broker| !group.searching.contains(broker)).collect();
                 group.searching.extend(unasked.iter().copied());
                 due.extend(unasked.into_iter().map(|broker| (*broker, id.clone(), Question::Search, urgency)));
-                // It does not count as busy: a slow broker must not keep the others from being asked again.
                 let rare = sweeping && !self.job.selection.groups.contains(id);
-                group.commits_cadence.retry_after(now, if rare { SWEEP_SEARCH } else { interval.min(ROUND) });
+                group.next_search = now + if rare { SWEEP_SEARCH } else { interval.min(ROUND) };
             }
         }
         // Neighbours by name tend to read the same topics, and come first on the screen.

@@ -32,6 +32,8 @@ pub struct Watched {
     pub awaits_kind: bool,
     /// The brokers that have yet to say whether they coordinate it.
     pub searching: Vec<BrokerId>,
+    /// Apart from the commits' cadence, so that a search holds up neither the next one nor a coordinator that is back.
+    pub next_search: Time,
     /// Since when its coordinator has been out of reach.
     pub orphaned: Option<Time>,
     pub unchanged_commits: u32,
@@ -48,6 +50,7 @@ impl Watched {
 
     /// Ends any wait after a failure.
     pub fn release(&mut self) {
+        self.next_search = Time::default();
         self.commits_cadence.release();
         self.describe_cadence.release();
     }
@@ -144,7 +147,8 @@ impl Watched {
         match (cause, urgency) {
             (Cause::Denied, _) => cadence.deny(now),
             (Cause::Unsupported, _) => cadence.retry_after(now, DENIED),
-            (_, Urgency::Urgent) => cadence.retry_after(now, Duration::from_secs(1)),
+            // A silent broker is spared by its lane, and its groups are wanted as soon as it is back.
+            (Cause::TimedOut, _) | (_, Urgency::Urgent) => cadence.retry_after(now, Duration::from_secs(1)),
             // A listing that shows the group somewhere else ends this wait.
             (_, Urgency::Routine) => cadence.retry_after(now, (ROUND * self.failures).min(QUIET)),
         }

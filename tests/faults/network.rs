@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use rig::{PATIENCE, Port, until};
+use rig::{PATIENCE, Port, Request, api, until};
 use serde_json::Value;
 
 use crate::alone;
-use crate::stage::{Audience, NODES};
+use crate::stage::{Audience, Dashboard, NODES, row_of, shows_trouble};
 use crate::support::Lagtop;
 
 /// The report of a run that must say that it is incomplete.
@@ -50,6 +50,37 @@ fn a_black_holed_coordinator_is_named_and_the_rest_stays_fresh() {
     audience.await_fresh();
     audience.assert_no_spike();
     audience.assert_recovers();
+}
+
+/// After half a minute the list asks the other brokers for the group, and then rests from searching.
+#[test]
+fn a_coordinator_that_was_long_silent_is_asked_as_soon_as_it_is_back() {
+    let stage = alone();
+    let (relay, node, group) = (stage.cluster.relay(), stage.coordinator(), stage.subject());
+    let list = Dashboard::start(&stage.lagtop());
+    let is_fresh =
+        |screen: &str| row_of(screen, group).is_some_and(|row| row.contains("Stable") && !shows_trouble(row));
+    let asks_for_commits = |request: &Request| {
+        request.api_key == api::OFFSET_FETCH && String::from_utf8_lossy(&request.body).contains(group)
+    };
+    list.terminal.wait_for("the group", is_fresh);
+    relay.black_hole(node);
+    relay.start_logging();
+    until("a search", PATIENCE, || {
+        relay.requests().iter().any(|request| request.node != node && asks_for_commits(request))
+    });
+
+    relay.start_logging();
+    relay.heal(node);
+
+    list.terminal.wait_for("the group to be read again", is_fresh);
+    let requests = relay.requests();
+    relay.stop_logging();
+    let before =
+        requests.iter().filter(|request| request.node == node).take_while(|request| !asks_for_commits(request));
+    let listings = before.filter(|request| request.api_key == api::LIST_GROUPS).count();
+    // One finds the broker back, and one more can cross the question on its way.
+    assert!(listings <= 2, "the broker answered {listings} listings before it was asked for the group's commits");
 }
 
 #[test]

@@ -118,6 +118,10 @@ impl Relay {
         self.shared.state().log = None;
     }
 
+    pub fn start_logging(&self) {
+        self.shared.state().log = Some(Vec::new());
+    }
+
     /// The totals since the last call.
     pub fn take_traffic(&self) -> Traffic {
         mem::take(&mut self.shared.state().traffic)
