@@ -189,10 +189,11 @@ impl Track {
     }
 
     /// Takes the log's edges, with the pending commit if they were asked for late enough to go with it.
+    /// A commit that has its edges keeps them against any asked for after `until`.
     /// Returns the commit that was replaced. Commits before `settled` may have been forced by a rebalance.
-    pub fn pair(&mut self, log: Option<&Log>, settled: Time) -> Option<Offset> {
+    pub fn pair(&mut self, log: Option<&Log>, until: Time, settled: Time) -> Option<Offset> {
         let reading = log.and_then(|log| Some((log, log.end()?)));
-        let Some((log, (end, _))) = reading else {
+        let Some((log, (end, asked))) = reading else {
             // With no end there is no lag to get wrong.
             self.edges = None;
             if let Some(pending) = self.pending.take() {
@@ -200,7 +201,7 @@ impl Track {
             }
             return None;
         };
-        if self.waits_for(log) {
+        if self.waits_for(log) || asked > until && self.edges.is_some() {
             return None;
         }
         self.edges = Some((log.start.unwrap_or(0).min(end), end));

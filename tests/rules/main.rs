@@ -7,6 +7,7 @@ mod samples;
 #[path = "../support/simulator.rs"]
 mod simulator;
 
+mod gaps;
 mod incidents;
 mod resets;
 mod simulated;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{FIRST_LOOK, Group};
 use crate::analysis::World;
 use crate::analysis::events::{EventKind, Weight};
-use crate::analysis::track::Pending;
+use crate::analysis::track::{Pending, Track};
 use crate::observation::{BrokerId, MAX_PARTITIONS, Protocol, Time, TopicOffsets};
 use crate::text::{count, plural};
 
@@ -13,6 +13,10 @@ use crate::text::{count, plural};
 const LAST_COMMIT: Duration = Duration::from_secs(10);
 /// Longer than the slowest polling pace: so long between readings, lagtop was not looking.
 const BLIND: Duration = Duration::from_secs(90);
+/// Ends asked for later than this after a reading would count as lag what the group has read since.
+const SHELF_LIFE: Duration = Duration::from_secs(6);
+/// So long after its commits moved, they are expected to move again. Polling backs off only after that.
+const LIVELY: Duration = Duration::from_mins(5);
 
 impl Group {
     pub fn on_commits(
@@ -27,18 +31,19 @@ impl Group {
         if self.commits_read.is_some_and(|(_, last)| asked < last) {
             return false;
         }
+        if self.awaits_ends {
+            self.pair(answered, world);
+        }
         self.coordinator = Some(coordinator).filter(|id| id.0 >= 0);
         let after = self.commits_read.replace((asked, answered)).map(|(asked, _)| asked);
         let gap = after.map_or(Duration::ZERO, |after| asked - after);
-        let recovered = self.failure.take().is_some() | std::mem::take(&mut self.was_blind);
+        let recovered = self.failure.take().is_some() | self.blinded_by.take().is_some();
         if recovered && after.is_some() || gap > BLIND.max(self.reading_gap * 3) {
             self.resumed = answered;
         }
         self.reading_gap = gap;
         let previous = after.unwrap_or(asked);
-        if self.awaits_ends {
-            self.pair(answered, world);
-        }
+
         for offsets in topics {
             let last = offsets.offsets.iter().map(|(partition, _)| *partition as usize + 1).max().unwrap_or(0);
             self.read(&offsets.topic, world).grow(last.min(MAX_PARTITIONS as usize));
@@ -48,7 +53,13 @@ impl Group {
             let offsets =
                 topics.binary_search_by(|offsets| offsets.topic.cmp(&read.topic)).ok().map(|index| &topics[index]);
             let mut offsets = offsets.into_iter().flat_map(|offsets| &offsets.offsets).peekable();
+            let logs = world.topics.get(&read.topic).map_or(&[][..], |topic| &topic.logs);
             for (partition, track) in (0..).zip(&mut read.tracks) {
+                // An older commit whose end is on its way keeps its place, or none might ever be paired.
+                let has_place = |track: &Track| {
+                    track.pending.is_some()
+                        && logs.get(partition as usize).is_none_or(|log| log.failure.is_none() && track.waits_for(log))
+                };
                 match offsets.next_if(|next| next.0 == partition).map(|next| next.1) {
                     None => {
                         gone += usize::from(track.committed.is_some());
@@ -58,8 +69,7 @@ impl Group {
                         track.begin_at(offset, answered);
                         moved = true;
                     }
-                    // An older commit that still waits for its end keeps its place, or none might ever be paired.
-                    Some(offset) if track.committed != Some(offset) && track.pending.is_none() => {
+                    Some(offset) if track.committed != Some(offset) && !has_place(track) => {
                         track.pending = Some(Box::new(Pending { offset, after: previous, answered }));
                         moved = true;
                     }
@@ -71,6 +81,9 @@ impl Group {
             let summary =
                 format!("{} gone: expired, deleted, or hidden by a change of ACLs", plural(gone, "committed offset"));
             self.journal.add(answered, EventKind::OffsetsGone, Weight::Line, summary);
+        }
+        if moved && after.is_some() {
+            self.commits_moved = Some(answered);
         }
         if moved && after.is_some() && self.has_long_been_memberless(answered) {
             (self.memberless_moves, self.forward_moves) = (self.memberless_moves + 1, self.forward_moves + 1);
@@ -100,11 +113,18 @@ impl Group {
             && (before.is_none() || now - began > LAST_COMMIT)
     }
 
+    /// The last time at which an end can have been asked for and still go with the commits that were read last.
+    fn commits_hold_until(&self) -> Time {
+        let Some((_, read)) = self.commits_read else { return Time::MAX };
+        let lively = self.commits_moved.is_some_and(|moved| read - moved < LIVELY);
+        if lively || self.blinded_by.is_some() { read + self.reading_gap.clamp(SHELF_LIFE, BLIND) } else { Time::MAX }
+    }
+
     /// Pairs commits with ends, and says what happened to counters that jumped.
     pub(super) fn pair(&mut self, now: Time, world: &World) {
         let settled = self.membership.rebalancing_since().map_or(self.membership.last_rebalance.1, |_| Time::MAX);
         let by_hand = self.memberless_moves > 0 && !self.is_self_assigned();
-        let has_had_members = self.has_had_members();
+        let (has_had_members, until) = (self.has_had_members(), self.commits_hold_until());
         self.awaits_ends = false;
         for read in &mut self.reads {
             let topic = world.topics.get(&read.topic);
@@ -121,7 +141,7 @@ impl Group {
             let (mut back, mut forward, mut skipped, mut resets) = (0, 0, 0, 0);
             for (partition, track) in read.tracks.iter_mut().enumerate() {
                 let (edges, had_vanished) = (track.edges, track.has_lost_its_commit());
-                let replaced = track.pair(topic.and_then(|topic| topic.logs.get(partition)), settled);
+                let replaced = track.pair(topic.and_then(|topic| topic.logs.get(partition)), until, settled);
                 self.awaits_ends |= track.pending.is_some() || track.committed.is_some() && track.edges.is_none();
                 let (Some((old_start, old_end)), Some((_, end))) = (edges, track.edges) else { continue };
                 if end < old_end {

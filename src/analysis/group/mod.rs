@@ -41,7 +41,8 @@ pub struct Group {
     pub first_seen: Time,
     /// When its commits could last be read again after a gap. Zero if there has been none.
     pub resumed: Time,
-    pub was_blind: bool,
+    /// Why its commits could not be read. It outlasts the fault, until they have been read again.
+    pub blinded_by: Option<Problem>,
     pub failure: Option<Problem>,
     /// With the time at which `__consumer_offsets` was read to its end.
     pub commit_times: Option<(Time, Arc<CommitTimes>)>,
@@ -57,6 +58,7 @@ pub struct Group {
     pub reported: bool,
     pub needs: lookups::Needs,
     reading_gap: Duration,
+    commits_moved: Option<Time>,
     called_dead: Option<(Time, Time)>,
     in_rate: Option<f64>,
     rhythm: Option<Duration>,
@@ -81,7 +83,7 @@ impl Group {
             commits_read: None,
             first_seen: now,
             resumed: Time::default(),
-            was_blind: false,
+            blinded_by: None,
             failure: None,
             commit_times: None,
             memberless_moves: 0,
@@ -93,6 +95,7 @@ impl Group {
             reported: false,
             needs: lookups::Needs::default(),
             reading_gap: Duration::ZERO,
+            commits_moved: None,
             called_dead: None,
             in_rate: None,
             rhythm: None,
@@ -278,6 +281,9 @@ impl Group {
     }
 
     pub fn assess(&mut self, now: Time, world: &World) -> (Summary, Vec<Event>) {
+        if let Some(problem) = world.cluster.problem_of(self.coordinator).or(self.failure.as_ref()) {
+            self.blinded_by = Some(problem.clone());
+        }
         self.pair(now, world);
         self.mark_abandoned(now);
         // A topic with neither members nor commits, now or lost while we watched, is no longer the group's.
@@ -294,18 +300,18 @@ impl Group {
         (self.assessed, self.has_news) = (Some(now), false);
         let detail = measure::detail(self, world);
         let mut summary = measure::summary(self, &detail, world);
-        self.was_blind |= self.failure.is_some() || world.cluster.problem_of(self.coordinator).is_some();
+
         let case = Case::new(self, &detail, &summary, world, now, self.board.is_lagging());
         let (rhythm, pending) = (case.rhythm, case.is_too_early());
         // While blind, the findings stand as they were: there is no evidence for or against them.
-        let candidates = (!self.was_blind).then(|| findings::examine(&case));
+        let candidates = self.blinded_by.is_none().then(|| findings::examine(&case));
         self.needs = lookups::Needs::of(&case);
         if let Some(candidates) = candidates {
             self.board.update(candidates, now, rhythm, &mut self.journal);
         }
         (self.in_rate, self.rhythm) = (summary.in_rate, rhythm);
         summary.findings = self.board.findings();
-        summary.health = findings::health(&summary, self.was_blind, pending);
+        summary.health = findings::health(&summary, self.blinded_by.is_some(), pending);
         (summary, std::mem::take(&mut self.journal.events))
     }
 }
