@@ -22,13 +22,15 @@ use support::has_row;
 const PROMISED: Duration = Duration::from_secs(10);
 /// Longer than any of lagtop's windows for a stall.
 const LONG_SLEEP: Duration = Duration::from_mins(2);
-/// History grows towards its budget all the while, so level is not quite flat.
-const MOST_GROWTH_KIB: u64 = 8 << 10;
+/// So small that history and ring reach it early, and whatever grows after that is a leak.
+const CONFIGURATION: &str = "memory_budget = '1MiB'";
+const MOST_GROWTH_KIB: u64 = 1 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
     BlackHole,
     BlackHoleThenCut,
+    LongBlackHole,
     Isolation,
     Cut,
     TornReply,
@@ -42,10 +44,11 @@ enum Fault {
 }
 
 impl Fault {
-    /// How often each is drawn. Those that need a JVM to start are rare, because they are slow.
-    const WEIGHTS: [(Self, usize); 12] = [
+    /// How often each is drawn. The slow ones are rare.
+    const WEIGHTS: [(Self, usize); 13] = [
         (Self::BlackHole, 36),
         (Self::BlackHoleThenCut, 24),
+        (Self::LongBlackHole, 4),
         (Self::Isolation, 12),
         (Self::Cut, 34),
         (Self::TornReply, 34),
@@ -72,7 +75,7 @@ impl Fault {
         let calls = [api::METADATA, api::LIST_GROUPS, api::DESCRIBE_GROUPS, api::OFFSET_FETCH, api::LIST_OFFSETS];
         let call = calls[random.usize(..calls.len())];
         match self {
-            Self::BlackHole | Self::BlackHoleThenCut => relay.black_hole(node),
+            Self::BlackHole | Self::BlackHoleThenCut | Self::LongBlackHole => relay.black_hole(node),
             Self::Isolation => NODES.into_iter().for_each(|node| relay.black_hole(node)),
             Self::Cut => return relay.cut(node),
             Self::TornReply => {
@@ -87,8 +90,13 @@ impl Fault {
             Self::Restart => cluster.stop(node),
             Self::Outage => NODES.into_iter().for_each(|node| cluster.kill(node)),
         }
-        // A pause must be able to outlast the broker's session.
-        sleep(if self == Self::Pause { span * 3 } else { span });
+        sleep(match self {
+            // It must be able to outlast the broker's session.
+            Self::Pause => span * 3,
+            // By then the list has begun to search for the broker's groups elsewhere.
+            Self::LongBlackHole => span + Duration::from_secs(35),
+            _ => span,
+        });
         audience.signal(Signal::CONT);
         audience.assert_keys_answer();
         if self == Self::BlackHoleThenCut {
@@ -106,7 +114,11 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     };
     let (stage, mut random, began) = (Stage::start(), Rng::with_seed(seed), Instant::now());
-    let mut audience = Audience::seat(&stage);
+    let configuration = tempfile::NamedTempFile::new().expect("a file");
+    std::fs::write(&configuration, CONFIGURATION).expect("room for a line");
+    let mut audience = Audience::seat_with(&stage, &stage.lagtop(), |command| {
+        command.arg("--config").arg(configuration.path());
+    });
     let (mut tally, mut recoveries, mut memory) = (BTreeMap::<_, u32>::new(), Vec::new(), Vec::new());
     let mut busiest = 0.0_f64;
     for number in 1..=count {
@@ -115,7 +127,7 @@ fn main() -> ExitCode {
         println!("{:5}s {number:3} {fault:?}", began.elapsed().as_secs());
         fault.inflict(&stage, &audience, &mut random);
         // Otherwise the next fault strikes while lagtop is still recovering.
-        if random.bool() || fault >= Fault::Pause {
+        if random.bool() || fault >= Fault::Pause || fault == Fault::LongBlackHole {
             let took = audience.await_fresh();
             let requests = audience.assert_no_storm();
             println!("           fresh in {took:.1?}; {requests:.0} requests a second");

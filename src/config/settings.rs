@@ -17,7 +17,7 @@ use crate::observation::{Name, Selection, Wants};
 
 /// This many named groups are each watched as closely as the open one.
 const FEW: usize = 8;
-const LEAST_MEMORY: u64 = 8 << 20;
+const LEAST_MEMORY: u64 = 1 << 20;
 
 pub struct Settings {
     pub connection: ConnectionPlan,
@@ -71,7 +71,7 @@ impl Settings {
         let connection = connection::plan(layers, flags)?;
         let name = layers.cluster.as_ref().map_or(&connection.bootstrap[0], |cluster| &cluster.items[0]);
         let memory_budget = layers.required("memory_budget", |text| {
-            Some(size(text)?).filter(|bytes| *bytes >= LEAST_MEMORY).context("it must be at least 8MiB")
+            Some(size(text)?).filter(|bytes| *bytes >= LEAST_MEMORY).context("it must be at least 1MiB")
         })?;
         Ok(Self {
             cluster_name: name.as_str().into(),

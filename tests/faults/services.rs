@@ -22,6 +22,14 @@ fn a_service_without_the_optional_calls_loses_only_their_features() {
         assert!(group.lag.is_some() && group.members.len() == 1 && group.records_expire_at.is_none(), "{group:?}");
     }
     Audience::seat(&stage).assert_recovers();
+
+    backlog(&stage, "serverless");
+    let dashboard = Dashboard::start(&stage.lagtop().matching("^serverless$"));
+    dashboard.terminal.wait_for("the lag", |screen| has_row(screen, &["serverless", "777"]));
+    dashboard.terminal.send("4");
+    dashboard.terminal.wait_for("one note on what is missing", |screen| {
+        has_row(screen, &["serverless", "assumed", "not", "known"]) && screen.matches("DescribeConfigs").count() == 1
+    });
 }
 
 /// As Event Hubs does.
