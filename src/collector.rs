@@ -1,11 +1,11 @@
 //! The parent's side of the collector process: starts it, feeds it wants, and restarts it when it ends.
 //!
-//! One byte from a buggy consumer can make librdkafka abort, and the screen, the history and the
+//! A fault in librdkafka's C ends its whole process, and the screen, the history and the
 //! recording must outlive that. The child ends when its input closes, so it never outlives us.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufReader, Read, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
@@ -149,12 +149,10 @@ fn supervise(
             let listening = relay(child, &mut listings, &mut deliver);
             // It may be alive, and have hung, written nonsense or lost its listener.
             let _ = child.kill();
-            let signal = child.wait().ok().and_then(|status| status.signal());
+            let _ = child.wait();
             if !listening {
                 return;
             }
-            let aborted = matches!(signal, Some(libc::SIGABRT | libc::SIGSEGV | libc::SIGBUS));
-            shared.lock().unwrap_or_else(PoisonError::into_inner).job.aborts += u32::from(aborted);
         }
         let now = clock.now();
         let failure = Failure { subject: Subject::Collector, cause: Cause::Exited };

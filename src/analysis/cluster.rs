@@ -70,11 +70,10 @@ impl ClusterState {
                     return before.is_none();
                 }
                 Subject::Broker(broker) => {
-                    if !matches!(failure.cause, Cause::TimedOut | Cause::Connect { .. }) {
-                        self.failed_listings.entry(broker).or_insert_with(|| problem(failure));
-                    }
-                    let is_new = !self.failing_brokers.contains_key(&broker);
-                    self.failing_brokers.entry(broker).or_insert_with(|| problem(failure));
+                    let silent = matches!(failure.cause, Cause::TimedOut | Cause::Connect { .. });
+                    let brokers = if silent { &mut self.failing_brokers } else { &mut self.failed_listings };
+                    let is_new = !brokers.contains_key(&broker);
+                    brokers.entry(broker).or_insert_with(|| problem(failure));
                     return is_new;
                 }
                 _ => {}
@@ -85,8 +84,11 @@ impl ClusterState {
     }
 
     /// Why a group with this coordinator cannot be read now.
-    pub(super) fn problem_of(&self, coordinator: Option<BrokerId>) -> Option<&Problem> {
-        coordinator.and_then(|broker| self.failing_brokers.get(&broker)).or(self.unreachable.as_ref())
+    pub(super) fn problem_of(&self, coordinator: Option<BrokerId>, rests_on_listing: bool) -> Option<&Problem> {
+        let unlisted = |broker| self.failed_listings.get(&broker).filter(|_| rests_on_listing);
+        coordinator
+            .and_then(|broker| self.failing_brokers.get(&broker).or_else(|| unlisted(broker)))
+            .or(self.unreachable.as_ref())
     }
 
     /// Failing brokers that the cluster still counts as its own. One that has left matters only through

@@ -214,7 +214,7 @@ pub fn summary(group: &Group, detail: &Detail, world: &World) -> Summary {
         let since = live().filter(|row| row.failure.is_some()).filter_map(read).map(|(_, asked)| asked).min();
         Problem { failure, since: since.unwrap_or(group.first_seen) }
     });
-    let problem = group.blinded_by.clone().or(unread_part);
+    let problem = group.blinded_by.clone().or_else(|| group.hidden_members.clone()).or(unread_part);
     let is_read = group.commits_read.is_some()
         && live().all(|row| row.end.is_some() && (row.committed.is_some() || !row.signs.moving));
     let unowned = live().filter(|row| row.member.is_none());

@@ -172,7 +172,7 @@ fn run(Cli { command, record, flags }: Cli) -> anyhow::Result<u8> {
     }
 }
 
-/// librdkafka aborts now and then, and a core file would hold the credentials.
+/// A core file would hold the credentials.
 fn forbid_core_files() {
     use rustix::process::{Resource, Rlimit, setrlimit};
     let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });

@@ -99,7 +99,7 @@ impl Settings {
             settings: true,
             scan_budget: self.scan_budget,
             clock,
-            aborts: 0,
+
             wants: Wants::default(),
         })
     }
@@ -209,8 +209,7 @@ pub struct Job {
     pub settings: bool,
     pub scan_budget: u64,
     pub clock: Clock,
-    /// How many collectors before this one were ended by librdkafka.
-    pub aborts: u32,
+
     pub wants: Wants,
 }
 

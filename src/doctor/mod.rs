@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use crate::access::{Connection, Environment, Sasl};
 use crate::config::Settings;
-use crate::kafka::{Handle, Metadata};
+use crate::kafka::{Handle, Metadata, together};
 use crate::observation::{BrokerId, Cause, Failure, GroupId, Subject};
 use crate::text;
 use acl::Principal;
@@ -94,8 +94,10 @@ fn steps(settings: &Settings, tell: &mut dyn FnMut(Check)) -> Result<(), Check> 
     let size = text::plural(metadata.brokers.len(), "broker");
     tell(Check::new(Grade::Fine, "connect", format!("reached cluster{id}, which has {size}")));
 
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().build().map_err(|error| failed("lagtop", error.into()))?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .map_err(|error| failed("lagtop", error.into()))?;
     runtime.block_on(async {
         let (brokers, listed) = list(handle, &metadata, tell).await?;
         let principal = Principal::of(&connection, subject);
@@ -145,15 +147,6 @@ fn describe(connection: &Connection) -> Vec<Check> {
         ));
     }
     checks
-}
-
-/// Makes all the calls at once, and gives their answers in order.
-async fn together<T: Send + 'static>(calls: impl Iterator<Item = impl Future<Output = T> + Send + 'static>) -> Vec<T> {
-    let mut answers = Vec::new();
-    for call in calls.map(tokio::spawn).collect::<Vec<_>>() {
-        answers.push(call.await.expect("no call panics"));
-    }
-    answers
 }
 
 /// The brokers that answer, and the coordinator of each group that they list.

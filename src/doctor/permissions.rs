@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use super::acl::{Need, Principal};
-use super::{Check, Grade, together};
+use super::{Check, Grade};
 use crate::access::Connection;
 use crate::config::Settings;
-use crate::kafka::{self, ConfigResource, Handle, Metadata, Reader, offsets_topic};
-use crate::observation::{BrokerId, Cause, GroupId, Subject, TopicName, TopicOffsets};
+use crate::kafka::{self, ConfigResource, GroupType, Handle, Metadata, Reader, offsets_topic, together};
+use crate::observation::{BrokerId, Cause, Description, GroupId, Subject, TopicName, TopicOffsets};
 use crate::text::{list, plural};
 
 /// Each denial is a line in the brokers' audit log, so only this many groups and topics are tried.
@@ -26,10 +26,14 @@ pub struct Permissions<'a> {
     pub principal: Principal,
 }
 
+struct Reading {
+    commits: Vec<TopicOffsets>,
+    description: kafka::Result<Description>,
+}
+
 #[derive(Default)]
 struct Groups {
-    /// With the topics that each has commits for.
-    readable: BTreeMap<GroupId, Vec<TopicName>>,
+    readable: BTreeMap<GroupId, Reading>,
     denied: Vec<GroupId>,
 }
 
@@ -63,13 +67,11 @@ impl Permissions<'_> {
         let all: Vec<_> = selection.groups.iter().chain(others).collect();
         let tried = &all[..all.len().min(SAMPLE)];
         let brokers = |group| listed.get(group).map_or_else(|| self.brokers.clone(), |coordinator| vec![*coordinator]);
-        let answers = together(tried.iter().map(|&group| commits(self.handle, group.clone(), brokers(group)))).await;
+        let answers = together(tried.iter().map(|&group| read(self.handle, group.clone(), brokers(group)))).await;
         let mut groups = Groups::default();
         for (&group, answer) in tried.iter().zip(answers) {
             match answer {
-                Ok(commits) => {
-                    groups.readable.insert(group.clone(), commits.into_iter().map(|each| each.topic).collect());
-                }
+                Ok(reading) => drop(groups.readable.insert(group.clone(), reading)),
                 Err(Cause::Denied) => groups.denied.push(group.clone()),
                 Err(cause) => {
                     tell(Check::of_failure(Grade::Incomplete, "groups", Subject::Group(group.clone()), cause));
@@ -101,18 +103,17 @@ impl Permissions<'_> {
     /// Returns the topics in use that may be described. Commits on the others are left out of every answer, so
     /// only the members' subscriptions give their names away.
     fn topics(&self, groups: &Groups, tell: &mut dyn FnMut(Check)) -> Vec<TopicName> {
-        let mut used: BTreeSet<_> =
-            groups.readable.values().flatten().chain(&self.settings.selection.topics).cloned().collect();
-        let mut blank: BTreeSet<_> =
-            groups.readable.iter().filter(|(_, topics)| topics.is_empty()).map(|(id, _)| id).collect();
-        // It waits for every broker, and describing groups one by one could abort this process.
-        let whole = self.brokers.len() == self.metadata.brokers.len() && !groups.readable.is_empty();
-        let roster = whole.then(|| self.handle.roster(None, self.connection.timeout).ok()).flatten();
-        for entry in roster.iter().flatten().filter(|entry| groups.readable.contains_key(&entry.group)) {
-            for member in entry.description.iter().flat_map(|description| &description.members) {
-                let assigned = member.assignment.iter().flatten().map(|(topic, _)| topic);
-                used.extend(member.subscription.iter().flatten().chain(assigned).cloned());
-                blank.remove(&entry.group);
+        let mut used: BTreeSet<_> = self.settings.selection.topics.iter().cloned().collect();
+        let (mut blank, mut veiled) = (Vec::new(), Vec::new());
+        for (id, Reading { commits, description }) in &groups.readable {
+            used.extend(
+                commits.iter().map(|each| &each.topic).chain(description.iter().flat_map(Description::topics)).cloned(),
+            );
+            match description {
+                Err(Cause::HiddenTopic) => veiled.push(&**id),
+                Ok(description) if !description.members.is_empty() => {}
+                _ if commits.is_empty() => blank.push(&**id),
+                _ => {}
             }
         }
         let seen: BTreeSet<_> = self.metadata.topics.iter().map(|(name, _)| name).collect();
@@ -130,8 +131,16 @@ impl Permissions<'_> {
             let finding = format!("not authorised to Describe {}", list(denied.iter().map(|topic| &**topic)));
             tell(Check::new(Grade::Incomplete, "topics", finding).remedy(self.grants(Need::DescribeTopic, &denied)));
         }
+        if !veiled.is_empty() {
+            let finding =
+                format!("not authorised to Describe some topic of {}, whose name Kafka does not tell", list(veiled));
+            tell(
+                Check::new(Grade::Incomplete, "topics", finding)
+                    .remedy([self.principal.grant(Need::DescribeTopic("*"))]),
+            );
+        }
         if !blank.is_empty() {
-            let groups = list(blank.iter().map(|group| &***group));
+            let groups = list(blank);
             let finding =
                 format!("no commits are visible for {groups}: either there are none, or their topics are hidden");
             tell(Check::new(Grade::Note, "topics", finding).remedy([self.principal.grant(Need::DescribeTopic("*"))]));
@@ -143,7 +152,7 @@ impl Permissions<'_> {
         let topics = &topics[..topics.len().min(SAMPLE)];
         let resources: Vec<_> = topics.iter().cloned().map(ConfigResource::Topic).collect();
         let answers = self.handle.configs(self.brokers[0], &resources, &["retention.ms"]).await;
-        let answers = answers.unwrap_or_else(|cause| vec![Err(cause); topics.len()]);
+
         let failures: Vec<_> =
             topics.iter().zip(answers).filter_map(|(topic, answer)| Some((topic, answer.err()?))).collect();
         let denied: Vec<_> =
@@ -163,9 +172,9 @@ impl Permissions<'_> {
 
     async fn broker_settings(&self) -> Check {
         let broker = self.brokers[0];
-        let answer =
+        let mut answers =
             self.handle.configs(broker, &[ConfigResource::Broker(broker)], &["offsets.retention.minutes"]).await;
-        match answer.and_then(|mut answers| answers.pop().ok_or(Cause::Unsupported)?) {
+        match answers.remove(0) {
             Ok(_) => Check::new(Grade::Fine, "retention", "can read how long the brokers keep offsets"),
             Err(Cause::Denied) => {
                 let finding = "the offsets' retention is assumed, or taken from --offsets-retention: \
@@ -195,11 +204,14 @@ impl Permissions<'_> {
 }
 
 /// A group that nobody lists is asked for at each broker, until one does not disown it.
-async fn commits(handle: &Handle, group: GroupId, brokers: Vec<BrokerId>) -> kafka::Result<Vec<TopicOffsets>> {
+async fn read(handle: &'static Handle, group: GroupId, brokers: Vec<BrokerId>) -> kafka::Result<Reading> {
+    let group = [group];
     for broker in brokers {
-        match handle.commits(broker, &group).await {
+        let (mut commits, mut descriptions) =
+            tokio::join!(handle.commits(broker, &group), handle.describe(broker, GroupType::Classic, &group));
+        match commits.remove(0) {
             Err(Cause::NoCoordinator) => {}
-            answer => return answer,
+            answer => return answer.map(|commits| Reading { commits, description: descriptions.remove(0) }),
         }
     }
     Err(Cause::NoCoordinator)

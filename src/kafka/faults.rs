@@ -1,14 +1,12 @@
 //! What is wrong with each connection of one client.
 //!
-//! librdkafka lets a call to a broker that it cannot reach run until its time-out. Until the cluster or a broker has
-//! answered once, such calls are ended here as soon as the reason is known, so that a wrong setting is named at once.
+//! A call that finds no connection would keep trying until its time-out. It is ended as soon as the reason is known, so
+//! that a wrong setting or a dead broker is named at once.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
-
-use tokio::sync::oneshot;
 
 use super::Result;
 use super::diagnosis::connection_name;
@@ -18,8 +16,6 @@ use crate::observation::{BrokerId, Cause, ConnectFault, Obstacle};
 /// How often a call for the first metadata looks whether it is still worth waiting.
 const LOOK: Duration = Duration::from_millis(20);
 const LEAST_GRACE: Duration = Duration::from_secs(1);
-
-type GiveUp = Box<dyn FnOnce() + Send>;
 
 pub struct Faults {
     bootstrap: Vec<String>,
@@ -41,9 +37,6 @@ struct State {
     heard_from: BTreeSet<BrokerId>,
     /// An advertised address has failed. If no metadata has come by this time, the others have had their chance.
     stranded_at: Option<Instant>,
-    /// Calls to brokers that have not been heard from.
-    waiting: BTreeMap<BrokerId, BTreeMap<u64, GiveUp>>,
-    calls: u64,
     attempts_running: usize,
 }
 
@@ -54,8 +47,8 @@ struct Fault {
     detail: String,
     /// It came after the latest metadata, so it may be why there is no more.
     recent: bool,
-    /// A call has been ended for it. The next is left to run, or the broker's return would never be seen.
-    ended_a_call: bool,
+    /// When it first ended a call. Later calls keep trying, and so meet the broker as soon as it is back.
+    ended_calls: Option<Instant>,
 }
 
 impl Faults {
@@ -70,11 +63,10 @@ impl Faults {
     pub fn record(&self, broker: Option<BrokerId>, address: &Address, kind: ConnectFault, detail: String) {
         let (mut state, address) = (self.state(), address.to_string());
         state.faults.retain(|fault| fault.broker != broker || broker.is_none() && fault.address != address);
-        state.faults.push(Fault { broker, address, kind, detail, recent: true, ended_a_call: false });
-        if let Some(broker) = broker {
+        state.faults.push(Fault { broker, address, kind, detail, recent: true, ended_calls: None });
+        if broker.is_some() {
             // A sound broker takes about as long to connect to as the bootstrap address did.
             state.stranded_at.get_or_insert(Instant::now() + LEAST_GRACE.max(self.started.elapsed() * 2));
-            state.end_hopeless_calls(broker);
         }
     }
 
@@ -137,39 +129,17 @@ impl Faults {
         }
     }
 
-    /// Returns the function that answers a call to `broker`, unless the call has been given up by then.
-    pub fn watch<T: Send + 'static>(
-        self: &Arc<Self>,
-        broker: Option<BrokerId>,
-        answer: oneshot::Sender<Result<T>>,
-    ) -> impl FnOnce(Result<T>) + Send + use<T> {
-        let answer = Arc::new(Mutex::new(Some(answer)));
-        let send = move |result| {
-            let answer = answer.lock().unwrap_or_else(PoisonError::into_inner).take();
-            // Nobody waits for the answer once its poller has stopped.
-            drop(answer.map(|answer| answer.send(result)));
-        };
-        let (mut state, mut ticket) = (self.state(), None);
-        if let Some(broker) = broker.filter(|broker| !state.heard_from.contains(broker)) {
-            let (send, call) = (send.clone(), state.calls);
-            state.calls += 1;
-            state.waiting.entry(broker).or_default().insert(call, Box::new(move || send(Err(Cause::TimedOut))));
-            state.end_hopeless_calls(broker);
-            ticket = Some((broker, call));
-        }
-        let faults = self.clone();
-        move |result| {
-            let mut state = faults.state();
-            if let Some((broker, call)) = ticket {
-                state.waiting.entry(broker).or_default().remove(&call);
-            }
-            if let Some(broker) = broker.filter(|_| !matches!(result, Err(Cause::TimedOut))) {
-                state.heard_from.insert(broker);
-                state.faults.retain(|fault| fault.broker != Some(broker));
-            }
-            drop(state);
-            send(result);
-        }
+    /// Whether it is known why a call that `began` then finds no connection to `broker`.
+    pub fn dooms(&self, broker: BrokerId, began: Instant) -> bool {
+        let mut state = self.state();
+        let fault = state.faults.iter_mut().find(|fault| fault.broker == Some(broker));
+        fault.is_some_and(|fault| began <= *fault.ended_calls.get_or_insert_with(Instant::now))
+    }
+
+    pub fn heard_from(&self, broker: BrokerId) {
+        let mut state = self.state();
+        state.heard_from.insert(broker);
+        state.faults.retain(|fault| fault.broker != Some(broker));
     }
 
     /// Whether the cluster has never answered, and there is no token or every way in has failed.
@@ -227,17 +197,6 @@ impl Faults {
                 connect(&fault.address, ConnectFault::Advertised(broker, obstacle), &reached)
             }
             None => connect(&fault.address, fault.kind, &fault.detail),
-        }
-    }
-}
-
-impl State {
-    fn end_hopeless_calls(&mut self, broker: BrokerId) {
-        let fault = self.faults.iter_mut().find(|fault| fault.broker == Some(broker) && !fault.ended_a_call);
-        let Some(fault) = fault else { return };
-        for give_up in self.waiting.remove(&broker).into_iter().flat_map(BTreeMap::into_values) {
-            fault.ended_a_call = true;
-            give_up();
         }
     }
 }

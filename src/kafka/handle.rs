@@ -1,4 +1,4 @@
-//! The one kind of librdkafka handle on which the admin calls are safe and silent.
+//! A librdkafka client that belongs to no group, and so sends nothing of its own but requests for metadata.
 
 use std::thread;
 use std::time::{Duration, SystemTime};
@@ -10,7 +10,7 @@ use rdkafka::error::KafkaError;
 
 use super::context::Context;
 use super::metadata::{self, Metadata};
-use super::native::Replies;
+
 use super::{Result, hooks, native};
 use crate::access::{Bearer, Connection, Environment, Token};
 use crate::observation::{BrokerId, Cause, ConnectFault};
@@ -23,23 +23,16 @@ pub type Client = BaseConsumer<Context>;
 
 pub struct Handle {
     pub(super) client: &'static Client,
-    pub(super) replies: &'static Replies,
+
     pub(super) timeout: Duration,
 }
 
 impl Handle {
     /// Handles live as long as the process: making and destroying them is slow and grows memory.
     pub fn open(connection: &Connection) -> Result<&'static Self> {
-        // Without a group, a NOT_COORDINATOR answer to OffsetFetch crashes librdkafka.
-        let client = create(connection, &[("group.id", "lagtop-never-joins")])?;
-        // An open consumer looks up its own group for ever. That creates __consumer_offsets on a new
-        // cluster and fills audit logs, so it is closed before it knows of any broker.
-        client.close_queue().map_err(|error| refused(connection, &error))?;
-        while !client.closed() {
-            client.poll(Duration::from_millis(1));
-        }
+        let client = create(connection, &[])?;
         connect(client, connection);
-        Ok(Box::leak(Box::new(Self { client, replies: Replies::serve(client), timeout: connection.timeout })))
+        Ok(Box::leak(Box::new(Self { client, timeout: connection.timeout })))
     }
 
     /// One topic, or all. Blocks, but before the first answer only until it is plain that none will come.
@@ -80,7 +73,7 @@ pub(super) fn create(connection: &Connection, own: &[(&str, &str)]) -> Result<&'
         ("socket.connection.setup.timeout.ms", &timeout),
         ("socket.keepalive.enable", "true"),
         ("socket.nagle.disable", "true"),
-        ("reconnect.backoff.max.ms", "3000"),
+        ("reconnect.backoff.max.ms", "1000"),
         // Attempts are paced where names are resolved, so each must come that way.
         ("broker.address.ttl", "0"),
         // librdkafka's own recovery drops every broker, and fails the calls that wait for them. See `redial`.

@@ -4,7 +4,7 @@ use bytes::{Buf, Bytes};
 use kafka_protocol::messages::{ConsumerProtocolAssignment, ConsumerProtocolSubscription};
 use kafka_protocol::protocol::Decodable;
 
-use crate::observation::{Assignment, Name, TopicName};
+use crate::observation::{Assignment, TopicName};
 
 /// Every version begins as version 0 does, so that is read whatever the bytes claim to be.
 fn decode<T: Decodable>(bytes: &[u8]) -> Option<T> {
@@ -26,18 +26,15 @@ pub fn assignment(bytes: &[u8]) -> Option<Assignment> {
 }
 
 pub fn subscription(bytes: &[u8]) -> Option<Vec<TopicName>> {
-    let mut topics: Vec<TopicName> =
-        decode::<ConsumerProtocolSubscription>(bytes)?.topics.iter().map(|topic| topic.as_str().into()).collect();
-    topics.sort();
-    topics.dedup();
-    Some(topics)
+    Some(sorted(decode::<ConsumerProtocolSubscription>(bytes)?.topics.iter().map(|topic| topic.as_str().into())))
 }
 
-/// Coordinators make a member id of a UUID after the instance id or, without one, after the client id.
-pub fn instance_id(member_id: &str, client_id: &str) -> Option<Name> {
-    let (prefix, uuid) = member_id.split_at_checked(member_id.len().checked_sub(37)?)?;
-    let is_uuid = uuid.split('-').map(str::len).eq([0, 8, 4, 4, 4, 12]);
-    (is_uuid && !prefix.is_empty() && prefix != client_id).then(|| prefix.into())
+/// Without repeats.
+pub fn sorted(topics: impl Iterator<Item = TopicName>) -> Vec<TopicName> {
+    let mut topics: Vec<_> = topics.collect();
+    topics.sort();
+    topics.dedup();
+    topics
 }
 
 /// Items by topic, sorted and without repeats.
@@ -97,13 +94,5 @@ mod tests {
             assert!(partitions * 4 <= bytes.len());
             assert!(subscription(&bytes).unwrap_or_default().len() * 2 <= bytes.len());
         }
-    }
-
-    #[test]
-    fn a_static_member_is_known_by_its_id() {
-        let id = "i-a-a4aff923-df17-4a5f-a49d-06e108e79c98";
-        assert_eq!(instance_id(id, "a"), Some("i-a".into()));
-        assert_eq!(instance_id(id, "i-a"), None);
-        assert_eq!(instance_id("short", "a"), None);
     }
 }

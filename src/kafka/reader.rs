@@ -13,7 +13,7 @@ use super::{Result, metadata, offsets_topic};
 use crate::config::Connection;
 use crate::observation::{Cause, Offset, Partition};
 
-/// A handle of its own. Never fetch a group's offsets on it: NOT_COORDINATOR would crash it.
+/// A client of its own, so that no other call queues behind its fetches.
 pub struct Reader {
     client: &'static Client,
     timeout: Duration,

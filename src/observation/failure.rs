@@ -42,6 +42,10 @@ pub enum Cause {
     Kafka(Name),
     /// The partitions have a leader, which does not answer.
     SilentLeader(BrokerId),
+    /// The broker has taken over a partition of `__consumer_offsets`, and is still reading it.
+    Loading,
+    /// Kafka describes a KIP-848 group only to those who may describe every topic that it is assigned.
+    HiddenTopic,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,11 +138,17 @@ impl fmt::Display for Subject {
 }
 
 impl Failure {
+    /// Whether it leaves a group's commits unread, and not just a part of its lag.
+    pub fn hides_commits(&self) -> bool {
+        !matches!(self.subject, Subject::Partitions(..)) && self.cause != Cause::HiddenTopic
+    }
+
     /// A word or two for a table cell.
     pub fn label(&self) -> String {
         match (&self.subject, &self.cause) {
             (Subject::Broker(broker), _) | (_, Cause::SilentLeader(broker)) => broker.to_string(),
-            (_, Cause::Denied) => "not authorised".into(),
+            (_, Cause::Denied | Cause::HiddenTopic) => "not authorised".into(),
+            (_, Cause::Loading) => "loading".into(),
             (_, Cause::NoCoordinator) => "no coordinator".into(),
             (_, Cause::NoLeader) => "no leader".into(),
             (_, Cause::UnknownTopic) => "topic unseen".into(),
@@ -154,6 +164,7 @@ impl Failure {
                 Some(USE_A_TUNNEL)
             }
             (_, Cause::Connect { fault, .. }) => Some(fault.words().1),
+            (_, Cause::HiddenTopic) => Some("Its lag leaves those topics out."),
             (_, Cause::Denied) => Some("`lagtop doctor` prints the kafka-acls line that grants it."),
             _ => None,
         }
@@ -185,10 +196,14 @@ impl fmt::Display for Failure {
             }
             (_, Cause::SilentLeader(broker)) => write!(f, "{broker} does not answer for its part of {subject}"),
             (_, Cause::TimedOut | Cause::NoLeader) => write!(f, "{subject} does not answer"),
-            (Subject::Broker(_), Cause::NoCoordinator) => {
+            (Subject::Broker(_), Cause::NoCoordinator | Cause::Loading) => {
                 write!(f, "{subject} cannot list its groups: its coordinator is not ready")
             }
             (_, Cause::NoCoordinator) => write!(f, "no broker answers as the coordinator of {subject}"),
+            (_, Cause::Loading) => write!(f, "the new coordinator of {subject} is still loading it"),
+            (_, Cause::HiddenTopic) => {
+                write!(f, "not authorised to read the members of {subject}: that needs Describe on all its topics")
+            }
             (_, Cause::UnknownTopic) => write!(f, "{subject} does not exist, or needs the Describe permission"),
             (_, Cause::Unsupported) => write!(f, "this service has no call to read {subject}"),
             (_, Cause::Exited) => write!(f, "the {subject} ended and is being restarted"),

@@ -9,7 +9,7 @@ pub enum GroupState {
     Empty,
     PreparingRebalance,
     CompletingRebalance,
-    /// Also stands for Assigning: librdkafka cannot tell the two apart.
+    /// Also stands for Assigning, which is the moment before it.
     Reconciling,
     Stable,
     /// The coordinator has no such group.
@@ -65,7 +65,7 @@ pub struct Listed {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Description {
     pub protocol: Protocol,
-    /// Share and streams groups do not tell theirs to this client.
+    /// Not read for share and streams groups.
     pub state: Option<GroupState>,
     pub assignor: Option<Name>,
     /// Sorted by id.
@@ -99,7 +99,7 @@ pub struct Member {
     pub client_id: Name,
     pub host: Name,
     pub instance_id: Option<Name>,
-    /// Known only for Stable classic groups.
+    /// Unknown while a classic group rebalances, and for a KIP-848 member that subscribes by pattern.
     pub subscription: Option<Vec<TopicName>>,
     /// `None` when its bytes cannot be decoded.
     pub assignment: Option<Assignment>,

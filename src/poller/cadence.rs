@@ -45,10 +45,6 @@ impl Cadence {
         self.rest(now, (now - asked).min(ROUND / 2));
     }
 
-    pub fn has_been_answered(&self) -> bool {
-        self.allowed
-    }
-
     /// A permission that was there a moment ago may only be in the middle of a change, so it gets one early retry.
     pub fn deny(&mut self, now: Time) {
         let wait = if std::mem::take(&mut self.allowed) { SECOND_CHANCE } else { DENIED };

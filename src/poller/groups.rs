@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::cadence::{ROUND, WATCHED_STATE};
 use super::lanes::Lane;
 use super::state::{Poller, Role, Timing, Turn, Urgency};
-use super::watched::Watched;
-use crate::kafka;
+
+use crate::kafka::{self, GroupType};
 use crate::observation::{
     BrokerId, Cause, Description, Fact, GroupId, GroupState, Protocol, Subject, Time, TopicOffsets,
 };
@@ -22,7 +22,20 @@ pub enum Question {
     Commits,
     /// Commits, put to every broker because the coordinator is not known. All but one refuse.
     Search,
-    Describe,
+    Describe(GroupType),
+}
+
+impl Question {
+    pub fn is_for_commits(self) -> bool {
+        !matches!(self, Self::Describe(_))
+    }
+}
+
+/// One question about several groups of one broker.
+pub struct Call {
+    pub question: Question,
+    pub urgency: Urgency,
+    pub groups: Vec<GroupId>,
 }
 
 impl Poller {
@@ -31,8 +44,8 @@ impl Poller {
         let (round, interval) = (self.pace(Urgency::Routine), self.pace(Urgency::Urgent));
         let sweeping = self.role == Role::Sweep;
         let awaits_listings = self.lanes.values().any(Lane::awaits_first_listing);
+        let listing_fails = self.lanes.values().any(Lane::answers_but_cannot_list);
         let answering = self.answering_brokers();
-        let describing = self.describing(now);
         let mut due = Vec::new();
         for (id, group) in &mut self.groups {
             if sweeping && self.wants.open.as_ref() == Some(id) {
@@ -52,23 +65,21 @@ impl Poller {
                     group.commits_cadence.start(now);
                     due.push((broker, id.clone(), Question::Commits, urgency));
                 }
-                if !group.is_listed_empty()
-                    && describing.allows(group)
-                    && group.describe_cadence.is_due(now, describe_pace, self.started)
-                {
+                if !group.is_listed_empty() && group.describe_cadence.is_due(now, describe_pace, self.started) {
                     group.describe_cadence.start(now);
-                    due.push((broker, id.clone(), Question::Describe, urgency));
+                    due.push((broker, id.clone(), Question::Describe(GroupType::likely(group.protocol())), urgency));
                 }
                 continue;
             }
             let orphaned_for = now - *group.orphaned.get_or_insert(now);
-            let may_be_listed = if group.listed.is_some() { orphaned_for < SWEEP_SEARCH } else { awaits_listings };
-            if commits_due && now >= group.next_search && !(sweeping && may_be_listed) {
+            let left_to_listings = sweeping && group.listed.is_some() && !listing_fails;
+            let may_be_listed =
+                if left_to_listings { orphaned_for < SWEEP_SEARCH } else { sweeping && awaits_listings };
+            if commits_due && now >= group.next_search && !may_be_listed {
                 let unasked: Vec<_> = answering.iter().filter(|broker| !group.searching.contains(broker)).collect();
                 group.searching.extend(unasked.iter().copied());
                 due.extend(unasked.into_iter().map(|broker| (*broker, id.clone(), Question::Search, urgency)));
-                let rare = sweeping && !self.job.selection.groups.contains(id);
-                group.next_search = now + if rare { SWEEP_SEARCH } else { interval.min(ROUND) };
+                group.next_search = now + if left_to_listings { SWEEP_SEARCH } else { commits_pace.min(ROUND) };
             }
         }
         // Neighbours by name tend to read the same topics, and come first on the screen.
@@ -78,45 +89,46 @@ impl Poller {
         }
     }
 
-    pub fn ask_about(&mut self, broker: BrokerId, group: GroupId, question: Question, urgency: Urgency) {
-        let (handle, id) = (self.handle, group.clone());
-        let known = self.groups.get(&group);
-        if question == Question::Describe {
-            let turn = Turn::after(known.is_some_and(Watched::has_been_described));
-            self.ask_in_turn(
-                turn,
-                async move { handle.describe_group(broker, &id).await },
-                move |poller, timing, result| {
-                    poller.on_answer(broker, timing, &result);
-                    poller.on_description(broker, &group, timing, result);
-                },
-            );
+    pub fn ask_about(&mut self, broker: BrokerId, Call { question, urgency, groups }: Call) {
+        let handle = self.handle;
+        let asked_before = |id| self.groups.get(id).is_some_and(|group| group.has_been_asked(question));
+        let turn = Turn::after(groups.iter().all(asked_before));
+        if let Question::Describe(likely) = question {
+            let call = async move { (handle.describe(broker, likely, &groups).await, groups) };
+            self.ask_in_turn(turn, call, move |poller, timing, (answers, groups)| {
+                poller.on_answers(broker, timing, &answers);
+                groups.iter().zip(answers).for_each(|(id, answer)| poller.on_description(broker, id, timing, answer));
+            });
         } else {
-            let turn = Turn::after(known.is_some_and(|group| group.commits.is_some() || group.failures > 0));
-            self.ask_in_turn(turn, async move { handle.commits(broker, &id).await }, move |poller, timing, result| {
-                poller.rounds[urgency as usize].awaited_commits -= 1;
-                poller.on_answer(broker, timing, &result);
-                poller.on_commits(broker, &group, question, timing, result);
+            let call = async move { (handle.commits(broker, &groups).await, groups) };
+            self.ask_in_turn(turn, call, move |poller, timing, (answers, groups)| {
+                poller.rounds[urgency as usize].awaited_commits -= groups.len();
+                poller.on_answers(broker, timing, &answers);
+                for (id, answer) in groups.iter().zip(answers) {
+                    poller.on_commits(broker, id, question, timing, answer);
+                }
             });
         }
     }
 
-    fn on_answer<T>(&mut self, broker: BrokerId, timing: Timing, result: &kafka::Result<T>) {
+    fn on_answers<T>(&mut self, broker: BrokerId, timing: Timing, answers: &[kafka::Result<T>]) {
         self.lanes.entry(broker).or_default().in_flight -= 1;
-        self.heard(broker, timing, result);
+        // One that timed out stands for the call, since only the broker's failure is reported.
+        let timed_out = answers.iter().find(|answer| matches!(answer, Err(Cause::TimedOut)));
+        self.heard(broker, timing, timed_out.unwrap_or(&answers[0]));
     }
 
     /// Drops a call that was queued for a broker that has fallen silent.
-    pub fn abandon(&mut self, broker: BrokerId, id: &GroupId, question: Question, urgency: Urgency) {
-        if question != Question::Describe {
-            self.rounds[urgency as usize].awaited_commits -= 1;
-        }
+    pub fn abandon(&mut self, broker: BrokerId, call: &Call) {
         let now = self.now();
-        match (self.groups.get_mut(id), question) {
-            (Some(group), Question::Describe) => group.describe_cadence.retry_after(now, Duration::ZERO),
-            (Some(group), Question::Commits) => group.commits_cadence.retry_after(now, Duration::ZERO),
-            (Some(group), Question::Search) => group.searching.retain(|asked| *asked != broker),
-            (None, _) => {}
+        for id in &call.groups {
+            self.rounds[call.urgency as usize].awaited_commits -= usize::from(call.question.is_for_commits());
+            match (self.groups.get_mut(id), call.question) {
+                (Some(group), Question::Describe(_)) => group.describe_cadence.retry_after(now, Duration::ZERO),
+                (Some(group), Question::Commits) => group.commits_cadence.retry_after(now, Duration::ZERO),
+                (Some(group), Question::Search) => group.searching.retain(|asked| *asked != broker),
+                (None, _) => {}
+            }
         }
     }
 
@@ -133,7 +145,8 @@ impl Poller {
         if question == Question::Search {
             group.searching.retain(|asked| *asked != coordinator);
             match &result {
-                Ok(_) => {
+                // Only its coordinator says that a group is loading.
+                Ok(_) | Err(Cause::Loading) => {
                     group.coordinator = Some(coordinator);
                     group.describe_cadence.release();
                     group.commits_cadence.start(timing.asked);
@@ -147,11 +160,12 @@ impl Poller {
         let mut topics = match result {
             Ok(topics) => topics,
             Err(cause) => {
-                group.on_failure(question, &cause, urgency, timing.answered);
+                group.on_commits_failure(&cause, urgency, timing.answered);
                 return self.on_group_failure(id, timing, cause);
             }
         };
         group.failures = 0;
+        self.metadata.has_met_a_group = true;
         group.commits_cadence.finish(timing.asked, timing.answered);
         for offsets in &mut topics {
             if let Some((name, _)) = self.topics.get_key_value(&offsets.topic) {
@@ -159,6 +173,16 @@ impl Poller {
             }
         }
         let moved = group.commits.is_some() && group.committed() != topics;
+        // Brokers take commits only for partitions that exist.
+        let is_news = |offsets: &TopicOffsets| {
+            let known = self.topics.get(&offsets.topic).and_then(|topic| topic.leaders.as_ref());
+            let last = offsets.offsets.last().filter(|last| known.is_some_and(|known| last.0 as usize >= known.len()));
+            last.is_some_and(|last| {
+                !group.committed().iter().any(|old| old.topic == offsets.topic && old.get(last.0).is_some())
+            })
+        };
+        let grown: Vec<_> =
+            topics.iter().filter(|offsets| moved && is_news(offsets)).map(|offsets| offsets.topic.clone()).collect();
         let fact = Fact::Commits { group: id.clone(), coordinator, topics };
         let changed = group.commits.as_deref() != Some(&fact);
         let fact = group.commits.take().filter(|_| !changed).unwrap_or_else(|| fact.into());
@@ -171,6 +195,9 @@ impl Poller {
         if changed || urgency == Urgency::Urgent {
             self.need_edges_of(id, urgency);
         }
+        for name in &grown {
+            self.need_leaders_of(name);
+        }
     }
 
     fn on_no_coordinator(&mut self, id: &GroupId, timing: Timing) {
@@ -180,7 +207,7 @@ impl Poller {
         }
         let Some(group) = self.groups.get_mut(id) else { return };
         // A cluster that has never had a group has no coordinators at all.
-        if group.commits.is_none() && !blind && self.metadata.has_offsets_topic == Some(false) {
+        if !blind && !self.metadata.has_met_a_group && self.metadata.has_offsets_topic == Some(false) {
             let (group, coordinator) = (id.clone(), BrokerId(-1));
             let description = Arc::new(Description::memberless(Protocol::Simple, Some(GroupState::Dead)));
             let commits = Fact::Commits { group: group.clone(), coordinator, topics: Vec::new() };

@@ -14,8 +14,8 @@ use crate::observation::{
     BrokerId, Cause, Edge, Fact, GroupId, Offset, Partition, Subject, Time, TopicName, TopicOffsets, TopicPartition,
 };
 
-/// librdkafka's merging of an answer is quadratic in its size.
-pub const CALL_SIZE: usize = 200;
+/// Brokers answer these from memory, and this many take a few milliseconds.
+pub const CALL_SIZE: usize = 1000;
 /// Brokers move log starts every five minutes by default.
 const ROUTINE_STARTS: Duration = Duration::from_secs(30);
 
@@ -235,9 +235,8 @@ impl Poller {
     /// `partitions` are sorted, and led by `leader`.
     pub fn ask_edge(&mut self, edge: Edge, leader: BrokerId, partitions: Vec<TopicPartition>, then: fn(&mut Self)) {
         let handle = self.handle;
-        let call = async move { (handle.edges(edge, &partitions).await, partitions) };
-        self.ask(call, move |poller, timing, (result, partitions)| {
-            let answers = result.unwrap_or_else(|cause| vec![Err(cause); partitions.len()]);
+        let call = async move { (handle.edges(leader, edge, &partitions).await, partitions) };
+        self.ask(call, move |poller, timing, (answers, partitions)| {
             if answers.iter().any(Result::is_ok) {
                 poller.heard(leader, timing, &Ok(()));
             } else if answers.iter().all(|answer| matches!(answer, Err(Cause::TimedOut))) {

@@ -7,6 +7,9 @@ use super::logs::CALL_SIZE;
 use super::state::Poller;
 use crate::observation::{BrokerId, Edge, Fact, GroupId, Stamp, Time, TopicPartition};
 
+/// Each costs the broker a read of an index, and all else for that broker waits meanwhile.
+const TIMES_A_CALL: usize = 200;
+
 #[derive(Default)]
 pub struct Lookups {
     serial: u64,
@@ -40,8 +43,8 @@ impl Poller {
                     .for_each(|(nth, query)| layers.entry((nth, leader)).or_default().push(query.clone()));
             }
         }
-        for queries in layers.values().flat_map(|layer| layer.chunks(CALL_SIZE)) {
-            self.ask_offsets_at_times(queries.to_vec());
+        for ((_, leader), layer) in layers {
+            layer.chunks(TIMES_A_CALL).for_each(|queries| self.ask_offsets_at_times(leader, queries.to_vec()));
         }
 
         let mut stable: BTreeMap<BrokerId, Vec<TopicPartition>> = BTreeMap::new();
@@ -65,15 +68,15 @@ impl Poller {
         self.answers(leader).then_some(leader)
     }
 
-    fn ask_offsets_at_times(&mut self, queries: Vec<(TopicPartition, Time)>) {
+    fn ask_offsets_at_times(&mut self, leader: BrokerId, queries: Vec<(TopicPartition, Time)>) {
         // Records are stamped by wall clocks.
         let (handle, step) = (self.handle, self.job.clock.wall_step_ms());
         let on_the_wall: Vec<_> = queries.iter().map(|(at, time)| (at.clone(), time.shifted(step))).collect();
         self.lookups.awaited += 1;
-        self.ask(async move { handle.offsets_at_times(&on_the_wall).await }, move |poller, timing, result| {
+        self.ask(async move { handle.offsets_at_times(leader, &on_the_wall).await }, move |poller, timing, answers| {
             poller.lookups.awaited -= 1;
             // Where a look-up fails, the age stays the bound that it was.
-            for ((at, time), answer) in queries.into_iter().zip(result.unwrap_or_default()) {
+            for ((at, time), answer) in queries.into_iter().zip(answers) {
                 if let Ok(answer) = answer {
                     let found = answer.offset.map(|offset| Stamp { offset, time: answer.timestamp.shifted(-step) });
                     poller.outbox.emit(timing.asked, timing.answered, Fact::OffsetAtTime { at, time, found });

@@ -24,7 +24,10 @@ const BY_NAME: usize = 16;
 pub struct Refresh {
     /// The brokers that the cluster counts as alive.
     pub brokers: Vec<BrokerId>,
+    /// The answer for all topics also leaves it out when it may not be described.
     pub has_offsets_topic: Option<bool>,
+    /// Then that topic exists, whatever metadata shows.
+    pub has_met_a_group: bool,
     /// It has been asked about, alone or among all topics, whatever the answer was.
     knows_offsets_topic: bool,
     needs_offsets_topic: bool,
@@ -91,6 +94,13 @@ impl Poller {
         for topic in due {
             self.ask_for_metadata(Some(topic));
         }
+    }
+
+    /// It has partitions that the last answer lacked.
+    pub fn need_leaders_of(&mut self, name: &TopicName) {
+        self.topics.get_mut(name).into_iter().for_each(|topic| topic.metadata.hurry());
+        self.metadata.hurry();
+        self.replan = true;
     }
 
     fn attempt_timeout(&self) -> Duration {

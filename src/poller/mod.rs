@@ -7,11 +7,12 @@ mod cadence;
 mod descriptions;
 mod groups;
 mod lanes;
+mod listings;
 mod logs;
 mod lookups;
 mod metadata;
 mod outbox;
-mod roster;
+
 mod scan;
 mod settings;
 mod state;

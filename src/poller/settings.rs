@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use super::cadence::{Cadence, DENIED};
-use super::logs::CALL_SIZE;
+
 use super::state::{Poller, Timing};
 use crate::kafka::{self, ConfigResource, Configs};
 use crate::observation::{BrokerId, Cause, Fact, Subject, Time, TopicSettings};
 
 const PACE: Duration = DENIED;
 const RETRY: Duration = Duration::from_secs(15);
+const TOPICS_A_CALL: usize = 200;
 const TOPIC_KEYS: &[&str] = &["cleanup.policy", "retention.ms", "retention.bytes", "remote.storage.enable"];
 const BROKER_KEY: &str = "offsets.retention.minutes";
 
@@ -32,7 +33,7 @@ impl Poller {
                 due.push(ConfigResource::Topic(name.clone()));
             }
         }
-        for (topics, broker) in due.chunks(CALL_SIZE).zip(answering.iter().cycle()) {
+        for (topics, broker) in due.chunks(TOPICS_A_CALL).zip(answering.iter().cycle()) {
             self.ask_settings(*broker, topics.to_vec(), TOPIC_KEYS);
         }
     }
@@ -40,8 +41,7 @@ impl Poller {
     fn ask_settings(&mut self, broker: BrokerId, resources: Vec<ConfigResource>, keys: &'static [&'static str]) {
         let handle = self.handle;
         let call = async move { (handle.configs(broker, &resources, keys).await, resources) };
-        self.ask(call, |poller, timing, (result, resources)| {
-            let answers = result.unwrap_or_else(|cause| vec![Err(cause); resources.len()]);
+        self.ask(call, |poller, timing, (answers, resources)| {
             for (resource, answer) in resources.into_iter().zip(answers) {
                 poller.on_settings(resource, timing, answer);
             }

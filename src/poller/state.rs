@@ -13,7 +13,7 @@ use super::logs::{Round, Topic};
 use super::lookups::Lookups;
 use super::metadata::Refresh;
 use super::outbox::Outbox;
-use super::roster::Roster;
+
 use super::watched::Watched;
 use crate::config::Job;
 use crate::kafka::Handle;
@@ -65,7 +65,7 @@ pub struct Poller {
     /// By [`Urgency`].
     pub rounds: [Round; 2],
     pub metadata: Refresh,
-    pub roster: Roster,
+
     pub lookups: Lookups,
     /// Something happened that may have made questions due before the next beat.
     pub replan: bool,
@@ -103,7 +103,7 @@ impl Poller {
             topics: HashMap::default(),
             rounds: Default::default(),
             metadata: Refresh::default(),
-            roster: Roster::default(),
+
             lookups: Lookups::default(),
             replan: true,
             unreachable: false,
@@ -117,6 +117,7 @@ impl Poller {
 
     /// Takes on the groups that an earlier collector saw. Any that went in between would else never be seen to go.
     pub fn inherit(mut self, groups: Vec<GroupId>) -> Self {
+        self.metadata.has_met_a_group = !groups.is_empty();
         self.groups.extend(groups.into_iter().map(|group| (group, Watched::default())));
         self
     }
@@ -164,8 +165,7 @@ impl Poller {
             return;
         }
         self.plan_listings(now);
-        // Whether there will be a roster decides which groups are described one by one.
-        self.plan_roster(now);
+
         self.plan_groups(now);
         self.plan_rounds(now);
         if self.role != Role::Open && self.job.settings {

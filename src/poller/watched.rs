@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::cadence::{Cadence, DENIED, QUIET, ROUND};
 use super::groups::Question;
-use super::roster::Rostered;
-use super::state::{Timing, Urgency};
+
+use super::state::Urgency;
 use crate::observation::{
     BrokerId, Cause, Description, Fact, GroupState, Listed, Protocol, Time, TopicName, TopicOffsets,
 };
@@ -21,15 +21,9 @@ pub struct Watched {
     pub coordinator: Option<BrokerId>,
     pub listed: Option<(Protocol, Option<GroupState>)>,
     pub commits: Option<Arc<Fact>>,
-    pub description: Option<(Timing, Arc<Description>)>,
-    /// librdkafka's own describe call fails on this group, or aborts.
-    pub roster_only: bool,
-    pub roster: Cadence,
+    pub description: Option<Arc<Description>>,
     pub commits_cadence: Cadence,
     pub describe_cadence: Cadence,
-    pub rostered: Rostered,
-    /// It was called Dead, and the roster was then asked whether it is of another kind.
-    pub awaits_kind: bool,
     /// The brokers that have yet to say whether they coordinate it.
     pub searching: Vec<BrokerId>,
     /// Apart from the commits' cadence, so that a search holds up neither the next one nor a coordinator that is back.
@@ -57,13 +51,15 @@ impl Watched {
 
     /// Returns whether this broker did not list it before.
     pub fn on_listed(&mut self, broker: BrokerId, listed: &Listed) -> bool {
-        // A protocol that the broker names overrules what was guessed from the roster.
-        self.roster_only &= self.protocol().is_none_or(|known| *known == listed.protocol);
         let listed = Some((listed.protocol.clone(), listed.state));
         // Brokers list only what may be described, so a group that is back in the listing is no longer denied.
         let anew = self.coordinator.replace(broker) != Some(broker) || self.listed.is_none();
         if anew {
             self.release();
+        }
+        // Whatever kept its last members from being read went with them.
+        if self.is_listed_empty() {
+            self.describe_cadence.release();
         }
         if self.listed != listed {
             self.listed = listed;
@@ -81,7 +77,7 @@ impl Watched {
 
     /// With repeats.
     pub fn topics(&self) -> impl Iterator<Item = &TopicName> {
-        let described = self.description.iter().flat_map(|(_, description)| description.topics());
+        let described = self.description.iter().flat_map(|description| description.topics());
         self.committed().iter().map(|offsets| &offsets.topic).chain(described)
     }
 
@@ -95,7 +91,7 @@ impl Watched {
     }
 
     pub fn protocol(&self) -> Option<&Protocol> {
-        self.listed.as_ref().map(|listed| &listed.0).or(self.description.as_ref().map(|known| &known.1.protocol))
+        self.listed.as_ref().map(|listed| &listed.0).or(self.description.as_ref().map(|known| &known.protocol))
     }
 
     /// A listing says all there is to say about an Empty group.
@@ -103,15 +99,8 @@ impl Watched {
         matches!(self.listed, Some((_, Some(GroupState::Empty))))
     }
 
-    /// By the call that gives instance ids, and not by the roster alone.
-    pub fn has_been_described(&self) -> bool {
-        self.description.is_some() && self.describe_cadence.has_been_answered()
-    }
-
-    /// Both calls said Dead, as they do of a share or streams group. A KIP-848 group that formed between two
-    /// requests looks the same, so it goes on being described.
-    pub fn is_presumed_other(&self) -> bool {
-        self.awaits_kind && self.rostered == Rostered::NotClassic
+    pub fn has_been_asked(&self, question: Question) -> bool {
+        self.failures > 0 || if question.is_for_commits() { self.commits.is_some() } else { self.description.is_some() }
     }
 
     pub fn is_known_to_have_no_commits(&self) -> bool {
@@ -131,26 +120,30 @@ impl Watched {
         match () {
             () if rebalancing || lately(self.members_changed) => round,
             () if lately(self.commits_moved) => BUSY_GROUP_MEMBERS.max(round),
-            // The roster covers classic groups at the quiet pace, and this is only for those that it misses.
-            () if self.protocol() == Some(&Protocol::Classic) => (QUIET * 2).max(round),
             () => QUIET.max(round),
         }
     }
 
-    /// Ends a failed attempt at `question`, and sets the time of the next.
-    pub fn on_failure(&mut self, question: Question, cause: &Cause, urgency: Urgency, now: Time) {
+    pub fn on_commits_failure(&mut self, cause: &Cause, urgency: Urgency, now: Time) {
         self.failures += 1;
-        let cadence = match question {
-            Question::Describe => &mut self.describe_cadence,
-            Question::Commits | Question::Search => &mut self.commits_cadence,
-        };
-        match (cause, urgency) {
-            (Cause::Denied, _) => cadence.deny(now),
-            (Cause::Unsupported, _) => cadence.retry_after(now, DENIED),
-            // A silent broker is spared by its lane, and its groups are wanted as soon as it is back.
-            (Cause::TimedOut, _) | (_, Urgency::Urgent) => cadence.retry_after(now, Duration::from_secs(1)),
-            // A listing that shows the group somewhere else ends this wait.
-            (_, Urgency::Routine) => cadence.retry_after(now, (ROUND * self.failures).min(QUIET)),
-        }
+        retry(&mut self.commits_cadence, cause, urgency, self.failures, now);
+    }
+
+    pub fn on_describe_failure(&mut self, cause: &Cause, urgency: Urgency, now: Time) {
+        self.failures += 1;
+        retry(&mut self.describe_cadence, cause, urgency, self.failures, now);
+    }
+}
+
+/// Ends a failed attempt, and sets the time of the next.
+fn retry(cadence: &mut Cadence, cause: &Cause, urgency: Urgency, failures: u32, now: Time) {
+    match (cause, urgency) {
+        (Cause::Denied | Cause::HiddenTopic, _) => cadence.deny(now),
+        (Cause::Unsupported, _) => cadence.retry_after(now, DENIED),
+        // A silent broker is spared by its lane, and its groups are wanted as soon as it is back.
+        (Cause::TimedOut, _) | (_, Urgency::Urgent) => cadence.retry_after(now, Duration::from_secs(1)),
+        (Cause::Loading, Urgency::Routine) => cadence.retry_after(now, ROUND),
+        // A listing that shows the group somewhere else ends this wait.
+        (_, Urgency::Routine) => cadence.retry_after(now, (ROUND * failures).min(QUIET)),
     }
 }

@@ -77,10 +77,7 @@ pub fn lag(summary: &Summary) -> String {
 
 /// Its coordinator is out of reach, rather than some of its partitions.
 pub fn is_wholly_old(summary: &Summary) -> bool {
-    summary
-        .problem
-        .as_ref()
-        .is_some_and(|problem| !matches!(problem.failure.subject, crate::observation::Subject::Partitions(..)))
+    summary.problem.as_ref().is_some_and(|problem| problem.failure.hides_commits())
 }
 
 fn known(text: Option<String>, role: Role) -> Cell {
@@ -126,7 +123,7 @@ pub fn why(summary: &Summary, now: Time) -> Span {
         (Some(problem), _) if summary.health == Health::Unknown => {
             let age = summary
                 .seen
-                .filter(|_| problem.failure.cause != Cause::Denied)
+                .filter(|_| !matches!(problem.failure.cause, Cause::Denied | Cause::HiddenTopic))
                 .map_or(String::new(), |_| format!(" {}", text::rough(now - problem.since)));
             span(format!("{}{age}", problem.failure.label()), Role::Unknown)
         }

@@ -95,8 +95,10 @@ fn tokens_are_renewed_long_after_the_first_has_expired() {
     let file = home.write("client.properties", &client_credentials(&provider.origin, "hunter2"));
     let settings = Settings::resolve_in(&Flags { command_config: Some(file), ..Flags::default() }, &home.environment());
     let handle = Handle::open(&settings.unwrap().connection.prepare().unwrap()).unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    let read = || runtime.block_on(handle.commits(BrokerId(1), &GROUP.into())).map_err(|cause| format!("{cause:?}"));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let read = || {
+        runtime.block_on(handle.commits(BrokerId(1), &[GROUP.into()])).remove(0).map_err(|cause| format!("{cause:?}"))
+    };
     handle.metadata(None, PATIENCE).unwrap();
     let before = read().unwrap();
 

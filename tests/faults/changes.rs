@@ -1,8 +1,6 @@
 //! Groups, topics and permissions come, go and change while they are watched.
 
-use std::time::Duration;
-
-use rig::{Acl, ConsumerMember, Member, Operation, PATIENCE, Resource, api, until};
+use rig::{Acl, ConsumerMember, Member, Operation, Resource, api};
 
 use crate::shared;
 use crate::stage::{Dashboard, Stage, shows_trouble};
@@ -34,7 +32,7 @@ impl Views {
     }
 
     #[track_caller]
-    fn assert_told(self, kinds: &[&str], never: &[&str]) {
+    pub fn assert_told(self, kinds: &[&str], never: &[&str]) {
         for events in self.0.map(Dashboard::quit) {
             let told = |kind: &&str| events.iter().any(|event| event["kind"] == *kind);
             assert!(kinds.iter().all(told) && !never.iter().any(told), "{events:#?}");
@@ -89,22 +87,86 @@ fn a_group_changes_protocol_and_back() {
     views.assert_told(&[], &["group-gone", "offsets-gone"]);
 }
 
-/// librdkafka asks for a KIP-848 group and then for a classic one, and calls one that forms in between Dead.
+/// The call for each type of group takes a group of another type for a missing one.
 #[test]
-fn a_group_that_forms_in_the_middle_of_a_description_is_not_taken_for_a_share_group() {
-    let (stage, id) = (crate::alone(), "newborn");
-    let (wire, relay) = (stage.cluster.wire(), stage.cluster.relay());
+fn a_group_that_turns_to_kip_848_with_its_members_in_place_is_never_empty() {
+    let (stage, id) = (shared(), "upgraded");
+    let wire = stage.cluster.wire();
     backlog(&stage, id);
-    relay.delay_api(api::DESCRIBE_GROUPS, Duration::from_secs(2));
-    relay.take_traffic();
-    let dashboard = Dashboard::start(&Lagtop::at(&stage.cluster.relayed_bootstrap()).group(id));
-    until("the first request", PATIENCE, || relay.take_traffic().requests.contains_key(&api::CONSUMER_GROUP_DESCRIBE));
+    wire.classic_group(id, [Member::new("old").owns(id, [0])]);
+    let views = Views::of(&stage.lagtop(), id);
+    views.await_all("the member", |screen| screen.contains("Stable"));
 
-    let mut member = wire.join_consumer_group(id, "modern", &[id]);
-    relay.delay_api(api::DESCRIBE_GROUPS, Duration::ZERO);
+    wire.join_consumer_group(id, "modern", &[id]);
+
+    views.await_all("the new member", |screen| screen.contains("modern"));
+    for events in views.0.map(Dashboard::quit) {
+        assert!(events.iter().all(|event| event["to"] != "Empty" && event["to"] != "Dead"), "{events:#?}");
+    }
+}
+
+/// This is how Kafka Streams moves to its own protocol.
+#[test]
+fn an_empty_classic_group_that_becomes_a_streams_group_is_no_longer_empty() {
+    let (stage, id) = (shared(), "restreamed");
+    let wire = stage.cluster.wire();
+    backlog(&stage, id);
+    wire.classic_group(id, [Member::new("old").owns(id, [0])]).leave_all();
+    let views = Views::of(&stage.lagtop(), id);
+    views.await_all("the idle group", |screen| screen.contains("Empty"));
+
+    wire.join_streams_group(id, id);
+
+    views.await_all("its kind", |screen| screen.contains("other kind") && has_row(screen, &["777"]));
+}
+
+#[test]
+fn a_kip_848_group_that_starts_on_a_hidden_topic_is_unknown_and_not_empty() {
+    let (stage, id, hidden) = (shared(), "veiled", "veiled-secret");
+    let wire = stage.cluster.wire();
+    backlog(&stage, id);
+    wire.create_topics(&[hidden], 1, 3, &[]);
+    wire.add_acl(Acl::allow("visitor", Operation::Describe, Resource::Group(id)));
+    wire.add_acl(Acl::allow("visitor", Operation::Describe, Resource::Topic(id)));
+    let visitor = Lagtop::as_user(&stage.cluster, "visitor");
+    let views = Views::of(&visitor, id);
+    views.await_lag(777);
+
+    let mut member = wire.join_consumer_group(id, "modern", &[id, hidden]);
     ConsumerMember::reconcile(&mut [&mut member]);
 
-    dashboard.terminal.wait_for("the member", |screen| screen.contains("modern") && screen.contains("Stable"));
+    for offset in [345, 456] {
+        member.commit(id, [offset]);
+        views.await_all("the denial, beside a fresh part of the lag", |screen| {
+            let partial = screen.contains(&format!("{}+?", 900 - offset));
+            partial
+                && screen.contains("Describe on all its topics")
+                && shows_trouble(screen)
+                && !screen.contains("Empty")
+        });
+    }
+    assert_eq!(visitor.group(id).run_report().status.code(), Some(3));
+    let doctor = visitor.group(id).run(&["doctor"]);
+    assert!(doctor.status.code() == Some(3) && doctor.stdout.contains("some topic of veiled"), "{doctor:?}");
+}
+
+/// Leaders are otherwise asked for every half minute.
+#[test]
+fn a_commit_on_a_new_partition_has_its_leader_asked_for() {
+    let (stage, id) = (crate::alone(), "widened");
+    let (wire, relay) = (stage.cluster.wire(), stage.cluster.relay());
+    backlog(&stage, id);
+    let dashboard = Dashboard::start(&stage.lagtop().group(id));
+    dashboard.terminal.wait_for("the lag", |screen| has_row(screen, &["777"]));
+    wire.grow_topic(id, 2);
+    wire.produce(id, [0, 111]);
+
+    wire.commit(id, id, [123, 0]);
+
+    relay.take_traffic();
+    dashboard.terminal.wait_for("the whole lag", |screen| has_row(screen, &["888"]));
+    let readings = relay.take_traffic().requests.get(&api::OFFSET_FETCH).copied();
+    assert!(readings < Some(10), "it took {readings:?} readings of the commits");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The collector is replaced when it must be, is never held in a loop, and is never left behind.
+//! The collector is replaced when it must be, survives any member's bytes, and is never left behind.
 
 use rig::{Member, PATIENCE, Signal, is_running, send_signal, until};
 
@@ -8,14 +8,16 @@ use crate::support::has_row;
 use crate::{alone, shared};
 
 #[test]
-fn undecodable_assignments_cause_no_restart_loop() {
+fn undecodable_assignments_end_no_collector() {
     let (stage, id) = (shared(), "garbled");
     backlog(&stage, id);
     let mut live = stage.cluster.wire().classic_group(id, [Member::new("app").owns(id, [0])]);
     let views = Views::of(&stage.lagtop(), id);
     views.await_lag(777);
 
-    // The first makes librdkafka fail the call, and the second makes it abort.
+    let collectors = views.0.each_ref().map(Dashboard::collector);
+
+    // librdkafka's own describe call fails on the first, and aborts on the second.
     for (name, bytes) in [("truncated", &b"\0\0\x7f\xff"[..]), ("one-byte", b"\0")] {
         live.add(Member::new(name).raw_assignment(bytes));
         views.await_all("the new member", |screen| screen.contains(name));
@@ -25,39 +27,12 @@ fn undecodable_assignments_cause_no_restart_loop() {
     live.add(Member::new("lasting").raw_assignment(b"\0"));
     views.await_all("the new member", |screen| screen.contains("lasting"));
 
-    let collectors = views.0.each_ref().map(Dashboard::collector);
     for offset in [345, 456, 567] {
         live.commit(id, [offset]);
         views.await_lag(900 - offset);
     }
     assert_eq!(views.0.each_ref().map(Dashboard::collector), collectors);
     live.leave_all();
-}
-
-#[test]
-fn after_three_aborts_no_more_are_risked_and_groups_are_still_followed() {
-    let (stage, id) = (shared(), "distrusted");
-    let wire = stage.cluster.wire();
-    backlog(&stage, id);
-    let mut live = wire.classic_group(id, [Member::new("app").owns(id, [0])]);
-    let views = Views::of(&stage.lagtop(), id);
-    views.await_lag(777);
-    for offset in [234, 345, 456] {
-        for view in &views.0 {
-            send_signal(view.collector(), Signal::ABORT);
-        }
-        live.commit(id, [offset]);
-        views.await_lag(900 - offset);
-    }
-    let collectors = views.0.each_ref().map(Dashboard::collector);
-
-    live.add(Member::new("one-byte").raw_assignment(b"\0"));
-    views.await_all("the new member", |screen| screen.contains("one-byte"));
-    live.leave_all();
-    wire.delete_group(id);
-    views.await_all("the deletion", |screen| screen.contains("was deleted"));
-
-    assert_eq!(views.0.each_ref().map(Dashboard::collector), collectors);
 }
 
 #[test]

@@ -6,6 +6,7 @@
 mod brokers;
 mod changes;
 mod collector;
+mod handover;
 mod host;
 mod network;
 mod services;

@@ -25,6 +25,10 @@ static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
     foreign("connect-cluster", "connect", b"\x00\x01\x00\x00\x00\x06leader");
     foreign("schema-registry", "sr", br#"{"error":0,"master":"sr-1","version":1}"#);
 
+    wire.join_share_group("share", TOPIC);
+    wire.commit("streams", TOPIC, [90, 77]);
+    wire.join_streams_group("streams", TOPIC);
+
     let valid = Member::new("odd").owns(TOPIC, [1]).assignment();
     let trailing = [&valid[..], b"from a newer client"].concat();
     let assignments: [(_, &[u8]); 6] = [
@@ -53,6 +57,22 @@ fn other_protocols_are_named_and_not_decoded() {
         let group = report.group(id);
         assert_eq!((group.protocol.as_str(), group.protocol_type.as_deref()), ("other", Some(protocol_type)));
         assert!(group.partitions.is_empty() && group.alarms().is_empty(), "{group:#?}");
+    }
+}
+
+#[test]
+fn share_and_streams_groups_are_found_however_they_are_selected() {
+    let all = Lagtop::on(&KAFKA);
+    for lagtop in [all.matching("^s"), all.group("share").group("streams"), all] {
+        let report = lagtop.report();
+        for (id, lag) in [("share", None), ("streams", Some(33))] {
+            let group = report.group(id);
+            assert_eq!(
+                (group.protocol.as_str(), group.state.as_deref(), group.lag),
+                ("other", None, lag),
+                "{group:#?}"
+            );
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lagtop::analysis::{Health, Summary};
+use lagtop::analysis::{EventKind, Health, Summary};
 use lagtop::history::History;
 use lagtop::observation::{BrokerId, Cause, Edge, Fact, Failure, Observation, Subject};
 
@@ -113,6 +113,30 @@ fn a_commit_from_before_its_leader_fell_silent_is_not_paired_with_the_first_end_
     let back = watch.only_ends(WATCHED + 120, LEADER);
 
     assert!(back.lag_complete && back.lag < Some(RATE as u64 * 4), "{back:?}");
+}
+
+#[test]
+fn older_commits_from_a_new_coordinator_are_a_rewind_only_if_they_last() {
+    for (lasting, rewinds) in [(3, 0), (20, 1)] {
+        let (mut watch, _) = Watch::begin();
+        let older = watch.simulation.sample_at(WATCHED.into(), "service").committed;
+        (WATCHED..WATCHED + 5).for_each(|second| drop(watch.all(second)));
+        for second in WATCHED + 5..WATCHED + 30 {
+            let mut sample = watch.simulation.sample_at(second.into(), "service");
+            if second < WATCHED + 5 + lasting {
+                sample.committed = older.clone();
+            }
+            let mut batch = sample.batch(at(second.into()), false);
+            for observation in &mut batch {
+                if let Fact::Commits { coordinator, .. } = Arc::make_mut(&mut observation.fact) {
+                    *coordinator = LEADER;
+                }
+            }
+            fold(&mut watch.history, &batch);
+        }
+        let events = watch.history.events_until(watch.history.now());
+        assert_eq!(events.filter(|event| event.kind == EventKind::Rewind).count(), rewinds);
+    }
 }
 
 #[test]

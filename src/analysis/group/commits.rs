@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{FIRST_LOOK, Group};
+use super::{FIRST_LOOK, Group, Read};
 use crate::analysis::World;
 use crate::analysis::events::{EventKind, Weight};
 use crate::analysis::track::{Pending, Track};
@@ -18,6 +18,9 @@ const SHELF_LIFE: Duration = Duration::from_secs(6);
 /// So long after its commits moved, they are expected to move again. Polling backs off only after that.
 const LIVELY: Duration = Duration::from_mins(5);
 
+/// Commits that are still older after this long at a new coordinator have really gone back.
+const HANDOVER: Duration = Duration::from_secs(8);
+
 impl Group {
     pub fn on_commits(
         &mut self,
@@ -28,9 +31,10 @@ impl Group {
         world: &mut World,
     ) -> bool {
         // Of two overlapping calls, either may have been served first.
-        if self.commits_read.is_some_and(|(_, last)| asked < last) {
+        if self.commits_read.is_some_and(|(_, last)| asked < last) || self.doubts(coordinator, topics, asked) {
             return false;
         }
+        (self.read_from, self.doubted_since) = (Some(coordinator), None);
         if self.awaits_ends {
             self.pair(answered, world);
         }
@@ -91,6 +95,20 @@ impl Group {
         let was_waiting = self.awaits_ends;
         self.awaits_ends |= moved;
         self.settle_death(world) || !moved || was_waiting || recovered
+    }
+
+    /// A new coordinator can trail the old one for a moment, and one that has been replaced can go on answering.
+    fn doubts(&mut self, coordinator: BrokerId, topics: &[TopicOffsets], asked: Time) -> bool {
+        let goes_back = |read: &Read| {
+            let mut offsets =
+                topics.iter().filter(|offsets| offsets.topic == read.topic).flat_map(|offsets| &offsets.offsets);
+            offsets.any(|&(partition, offset)| {
+                read.tracks.get(partition as usize).and_then(Track::last_known_commit) > Some(offset)
+            })
+        };
+        self.read_from.is_some_and(|before| before != coordinator)
+            && self.reads.iter().any(goes_back)
+            && asked - *self.doubted_since.get_or_insert(asked) < HANDOVER
     }
 
     /// Whether every commit that waits for an end can have it now. Leaders answer one by one, and the group

@@ -44,6 +44,8 @@ pub struct Group {
     /// Why its commits could not be read. It outlasts the fault, until they have been read again.
     pub blinded_by: Option<Problem>,
     pub failure: Option<Problem>,
+    /// Why its members cannot be read, although its commits can.
+    pub hidden_members: Option<Problem>,
     /// With the time at which `__consumer_offsets` was read to its end.
     pub commit_times: Option<(Time, Arc<CommitTimes>)>,
     /// Readings in which commits moved although it had no members.
@@ -59,6 +61,9 @@ pub struct Group {
     pub needs: lookups::Needs,
     reading_gap: Duration,
     commits_moved: Option<Time>,
+    /// The broker that gave the commits, and since when another has been giving older ones.
+    read_from: Option<BrokerId>,
+    doubted_since: Option<Time>,
     called_dead: Option<(Time, Time)>,
     in_rate: Option<f64>,
     rhythm: Option<Duration>,
@@ -85,6 +90,9 @@ impl Group {
             resumed: Time::default(),
             blinded_by: None,
             failure: None,
+            hidden_members: None,
+            read_from: None,
+            doubted_since: None,
             commit_times: None,
             memberless_moves: 0,
             forward_moves: 0,
@@ -155,8 +163,16 @@ impl Group {
     }
 
     pub fn on_failure(&mut self, failure: &Failure, asked: Time) -> bool {
-        let since = self.failure.as_ref().map_or(asked, |problem| problem.since);
-        self.failure = Some(Problem { failure: Arc::new(failure.clone()), since });
+        let slot = if failure.hides_commits() {
+            &mut self.failure
+        } else {
+            // What was last seen of them would pass for the present.
+            self.membership = Membership::default();
+            self.reads.iter_mut().flat_map(|read| &mut read.tracks).for_each(|track| track.owner = None);
+            &mut self.hidden_members
+        };
+        let since = slot.as_ref().map_or(asked, |problem| problem.since);
+        *slot = Some(Problem { failure: Arc::new(failure.clone()), since });
         true
     }
 
@@ -225,6 +241,7 @@ impl Group {
     }
 
     fn describe(&mut self, new: &Arc<Description>, asked: Time, answered: Time, world: &mut World) -> bool {
+        self.hidden_members = None;
         let Some((old, old_names)) = self.membership.observe(new, (asked, answered), self.in_rate, &mut self.journal)
         else {
             return false;
@@ -281,7 +298,10 @@ impl Group {
     }
 
     pub fn assess(&mut self, now: Time, world: &World) -> (Summary, Vec<Event>) {
-        if let Some(problem) = world.cluster.problem_of(self.coordinator).or(self.failure.as_ref()) {
+        // Only a listing would show that an Empty group has members again.
+        let listed_empty =
+            matches!(self.listed, Some((_, Some(GroupState::Empty)))) && self.state() == Some(GroupState::Empty);
+        if let Some(problem) = world.cluster.problem_of(self.coordinator, listed_empty).or(self.failure.as_ref()) {
             self.blinded_by = Some(problem.clone());
         }
         self.pair(now, world);

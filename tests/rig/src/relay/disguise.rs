@@ -13,6 +13,8 @@ pub struct Disguise {
     versions: BTreeMap<i16, Option<RangeInclusive<i16>>>,
     hides_empty_groups: bool,
     listing_error: Option<i16>,
+    also_listed: Option<(i32, String)>,
+    loading_commits: bool,
 }
 
 impl Disguise {
@@ -38,22 +40,37 @@ impl Disguise {
         self
     }
 
+    /// Has `node` list a Stable classic group that it does not have. It needs version 5.
+    pub fn also_listing(mut self, node: i32, group: &str) -> Self {
+        self.also_listed = Some((node, group.into()));
+        self
+    }
+
+    /// Has coordinators say that they are loading, in answer to an OffsetFetch for one group.
+    pub fn loading_commits(mut self) -> Self {
+        self.loading_commits = true;
+        self
+    }
+
     /// The frame to deliver in place of `frame`, if it is to change.
-    pub(super) fn rewrite(&self, api_key: i16, version: i16, frame: &[u8]) -> Option<Vec<u8>> {
-        let rewrite = match api_key {
-            api::API_VERSIONS if version >= 3 && !self.versions.is_empty() => Self::trim_versions,
-            api::LIST_GROUPS if version >= 4 && (self.hides_empty_groups || self.listing_error.is_some()) => {
-                Self::filter_listing
+    pub(super) fn rewrite(&self, node: i32, api_key: i16, version: i16, frame: &[u8]) -> Option<Vec<u8>> {
+        let extra = self.also_listed.as_ref().filter(|(lister, _)| *lister == node).map(|(_, group)| group.as_str());
+        let changes_listing = self.hides_empty_groups || self.listing_error.is_some() || extra.is_some();
+        let rewrite: &dyn Fn(&mut Decoder, &mut Encoder) = match api_key {
+            api::OFFSET_FETCH if version >= 8 && self.loading_commits => return loading(frame),
+            api::API_VERSIONS if version >= 3 && !self.versions.is_empty() => &|old, new| self.trim_versions(old, new),
+            api::LIST_GROUPS if version >= 4 && changes_listing => {
+                &|old, new| self.filter_listing(version, extra, old, new)
             }
             _ => return None,
         };
         let (mut old, mut new) = (Decoder::new(frame[4..].to_vec()).flexible(true), Encoder::default().flexible(true));
         let correlation = old.i32();
-        rewrite(self, version, &mut old, new.i32(correlation));
+        rewrite(&mut old, new.i32(correlation));
         Some(Encoder::default().bytes(&new.raw(old.rest()).finish()).finish())
     }
 
-    fn trim_versions(&self, _: i16, old: &mut Decoder, new: &mut Encoder) {
+    fn trim_versions(&self, old: &mut Decoder, new: &mut Encoder) {
         new.i16(old.i16());
         let offered = old.structs(|api| {
             let (key, real) = (api.i16(), api.i16()..=api.i16());
@@ -63,7 +80,7 @@ impl Disguise {
         new.structs(offered, |new, (key, versions)| new.i16(key).i16(*versions.start()).i16(*versions.end()));
     }
 
-    fn filter_listing(&self, version: i16, old: &mut Decoder, new: &mut Encoder) {
+    fn filter_listing(&self, version: i16, extra: Option<&str>, old: &mut Decoder, new: &mut Encoder) {
         old.tags();
         let (throttle, error_code) = (old.i32(), old.i16());
         new.tags().i32(throttle).i16(self.listing_error.unwrap_or(error_code));
@@ -71,6 +88,13 @@ impl Disguise {
         let fields = if version >= 5 { 4 } else { 3 };
         let mut groups = old.structs(|group| (0..fields).map(|_| group.string()).collect::<Vec<_>>());
         groups.retain(|group| self.listing_error.is_none() && !(self.hides_empty_groups && group[2] == "Empty"));
+        groups.extend(extra.map(|id| [id, "consumer", "Stable", "classic"].map(String::from).into()));
         new.structs(groups, |new, group| group.iter().fold(new, |new, field| new.string(field)));
     }
+}
+
+/// The reply ends in the last group's error code, its tagged fields and the reply's own.
+fn loading(frame: &[u8]) -> Option<Vec<u8>> {
+    const LOAD_IN_PROGRESS: u8 = 14;
+    frame.strip_suffix(&[0; 4]).map(|start| [start, &[0, LOAD_IN_PROGRESS, 0, 0]].concat())
 }

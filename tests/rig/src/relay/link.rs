@@ -89,7 +89,7 @@ impl Link {
             return frame;
         }
         let (api_key, version) = asked.pop_front().expect("a request before its reply");
-        self.shared.state().disguise.rewrite(api_key, version, &frame).unwrap_or(frame)
+        self.shared.state().disguise.rewrite(self.node, api_key, version, &frame).unwrap_or(frame)
     }
 
     /// Accounts for a frame, and says when it is due at the other end.

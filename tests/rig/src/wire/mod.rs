@@ -10,6 +10,7 @@ mod codec;
 mod consumer;
 mod fleet;
 mod groups;
+mod other_types;
 mod records;
 mod routing;
 mod topics;
