@@ -95,6 +95,14 @@ impl Faults {
         state.faults.iter_mut().for_each(|fault| fault.recent = false);
     }
 
+    /// Whether the password has been refused, and has never been accepted.
+    pub fn has_wrong_password(&self) -> bool {
+        let state = self.state();
+        state.reached.is_none()
+            && state.heard_from.is_empty()
+            && state.faults.iter().any(|fault| fault.kind == ConnectFault::Credentials)
+    }
+
     pub fn has_been_reached(&self) -> bool {
         self.state().reached.is_some()
     }

@@ -8,7 +8,7 @@ use std::io;
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::time::{Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 use std::{ptr, thread};
 
 use anyhow::ensure;
@@ -20,6 +20,9 @@ use super::context::Context;
 use super::handle::Client;
 use super::native::{c_string, check, raw, text};
 use crate::access::{Address, Token};
+
+/// Failed logins lock accounts, and the password cannot change while lagtop runs.
+const AFTER_WRONG_PASSWORD: Duration = Duration::from_mins(5);
 
 type Resolve =
     unsafe extern "C" fn(*const c_char, *const c_char, *const addrinfo, *mut *mut addrinfo, *mut c_void) -> c_int;
@@ -62,6 +65,9 @@ unsafe extern "C" fn resolve(
         let address = Address { host: text(host).into(), port: text(port).parse().unwrap_or(0) };
         // This is the one step of connecting that may block: it holds no lock, and has its broker's own thread.
         thread::sleep(context.dials.book(&address, Instant::now()));
+        if context.faults.has_wrong_password() {
+            thread::sleep(AFTER_WRONG_PASSWORD);
+        }
         let route = &context.connection.route;
         if route.socks5.is_some() {
             // Any address will do: `connect` replaces the socket, and the name is for the proxy to resolve.

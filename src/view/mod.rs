@@ -23,7 +23,7 @@ use ratatui::buffer::Buffer;
 use crate::app::{App, Scene, Screen};
 use crate::calendar::Calendar;
 use crate::config::Look;
-use crate::observation::Time;
+use crate::observation::{Cause, ConnectFault, Time};
 use crate::text;
 use canvas::{Canvas, Span};
 use theme::Role;
@@ -91,7 +91,9 @@ fn nothing_to_show(canvas: &Canvas, app: &App, frame: &Frame) -> Vec<Vec<Span>> 
     let (title, role, detail) = match problem {
         Some(problem) => {
             let advice = problem.failure.advice().unwrap_or_default();
-            let detail = format!("{advice} lagtop keeps trying. `lagtop doctor` checks each step of connecting.");
+            let wrong_password = matches!(problem.failure.cause, Cause::Connect { fault: ConnectFault::Credentials, .. });
+let next = if wrong_password { "tries again every 5 minutes" } else { "keeps trying" };
+let detail = format!("{advice} lagtop {next}. `lagtop doctor` checks each step of connecting.");
             (format!("{}.", text::capitalised(&problem.failure.to_string())), Role::Critical, detail)
         }
         None if cluster.cluster.is_none() => (format!("Connecting to {}…", frame.cluster_name), Role::Strong, String::new()),

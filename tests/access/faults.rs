@@ -2,12 +2,13 @@
 //!
 //! The time-out is longer than a test waits, so a fault that was named only by running into it would fail here.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::thread;
 
-use rig::{PASSWORD, Port};
+use rig::{PASSWORD, Port, Terminal};
 
-use crate::support::{HIDDEN_NAME, Home, PKI, address, plain_login};
+use crate::support::{HIDDEN_NAME, Home, PKI, address, logins, plain_login, tap};
 
 #[track_caller]
 fn is_named(bootstrap: &str, properties: &str, words: &[&str]) {
@@ -50,6 +51,24 @@ fn one_dead_address_among_several_is_no_fault() {
 fn a_name_that_does_not_resolve() {
     // With an empty label, the resolver gives up without asking any server.
     is_named("kafka..invalid", "", &["kafka..invalid:9092", "does not resolve"]);
+}
+
+#[test]
+fn the_dashboard_does_not_keep_trying_a_wrong_password() {
+    let (home, (relay, mapping)) = (Home::new(), tap("SASL"));
+    let file = home
+        .write("client.properties", &format!("security.protocol=SASL_PLAINTEXT\n{}", plain_login("viewer", "hunter2")));
+    let command = home.command(&[], &["-b", &address("SASL"), "--command-config", &file, &mapping]);
+
+    let dashboard = Terminal::start(&command, 160, 24);
+
+    let mut clocks = BTreeSet::new();
+    dashboard.wait_for("the cause, for several turns of the header's clock", |screen| {
+        clocks.extend(screen.lines().next().filter(|_| screen.contains("wrong user name")).map(String::from));
+        clocks.len() > 5
+    });
+    // A second attempt can begin before the first has been understood.
+    assert!(logins(&relay).len() <= 2, "{:?}", logins(&relay));
 }
 
 #[test]
