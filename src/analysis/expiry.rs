@@ -157,15 +157,15 @@ impl<'a> Clocks<'a> {
         let (basis, silent_from) = match (group.protocol()?, group.state(), read.abandoned) {
             _ if self.shared.is_some() => (Basis::EmptySince, None),
             (Protocol::Simple, ..) => (Basis::LastCommit, None),
-            (Protocol::Consumer, Some(GroupState::Empty), _) if group.is_self_assigned() => (Basis::LastCommit, None),
-            (Protocol::Consumer, Some(GroupState::Empty), left) => {
+            (Protocol::Consumer | Protocol::Streams, Some(GroupState::Empty), _) if group.is_self_assigned() => {
+                (Basis::LastCommit, None)
+            }
+            (Protocol::Consumer | Protocol::Streams, Some(GroupState::Empty), left) => {
                 (Basis::LastCommit, Some(left.unwrap_or(empty_from)))
             }
-            (Protocol::Consumer, _, Some(left)) | (Protocol::Classic, Some(GroupState::Stable), Some(left)) => {
-                (Basis::LastCommit, Some(left))
-            }
-            // A streams group's members cannot be seen, so it is taken to have some.
-            (Protocol::Consumer, Some(_), None) | (Protocol::Other(None), ..) => (Basis::OnStop, None),
+            (Protocol::Consumer | Protocol::Streams, _, Some(left))
+            | (Protocol::Classic, Some(GroupState::Stable), Some(left)) => (Basis::LastCommit, Some(left)),
+            (Protocol::Consumer | Protocol::Streams, Some(_), None) => (Basis::OnStop, None),
             _ => return None,
         };
         let scanned = self.scanned(read, partition, track);

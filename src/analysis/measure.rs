@@ -26,6 +26,12 @@ pub fn detail(group: &Group, world: &World) -> Detail {
             continue;
         }
         for (partition, track) in (0..).zip(&read.tracks) {
+            // A member can be assigned a partition that does not exist.
+            let is_past_the_last =
+                topic.and_then(|topic| topic.partition_count).is_some_and(|count| partition as usize >= count);
+            if is_past_the_last && track.last_known_commit().is_none() {
+                continue;
+            }
             let log = topic.and_then(|topic| topic.logs.get(partition as usize));
             let mut row = partition_row(group, read, partition, track, topic, seen);
 
@@ -220,6 +226,9 @@ pub fn summary(group: &Group, detail: &Detail, world: &World) -> Summary {
     let unowned = live().filter(|row| row.member.is_none());
     let worst_member = detail.members.iter().filter_map(|member| member.lag).max();
     let (before, began) = group.membership.state_began;
+    let mut topics: Vec<_> = detail.partitions.chunk_by(|a, b| a.topic == b.topic).map(topic_row).collect();
+    // The history keeps many of these.
+    topics.shrink_to_fit();
     Summary {
         id: group.id.clone(),
         seen: group.commits_read.map(|(asked, _)| asked),
@@ -266,6 +275,6 @@ pub fn summary(group: &Group, detail: &Detail, world: &World) -> Summary {
             .filter(|read| read.abandoned.is_none())
             .filter_map(|read| world.topics.get(&read.topic))
             .all(|topic| topic.settings.is_some() || topic.partition_count == Some(0)),
-        topics: detail.partitions.chunk_by(|a, b| a.topic == b.topic).map(topic_row).collect(),
+        topics,
     }
 }

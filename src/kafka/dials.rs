@@ -1,4 +1,4 @@
-//! Spaces out connection attempts. librdkafka drops its own back-off whenever an admin call waits for a broker.
+//! Spaces out connection attempts. librdkafka drops its own back-off whenever a call for metadata waits for a broker.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};

@@ -10,29 +10,20 @@ use super::native::check;
 use super::{Handle, Result, left_out, offset, partition, together, wire};
 use crate::observation::{BrokerId, Cause, GroupId, GroupState, Listed, Protocol, TopicName, TopicOffsets};
 
-/// The types of group that no consumer belongs to.
-const OTHER_TYPES: [&str; 2] = ["share", "streams"];
 /// Before Kafka 3.0 each group takes a request of its own, and a call has this many waiting at a time.
 const SINGLE_FETCHES: usize = 40;
 
 impl Handle {
     pub async fn list_groups(&self, broker: BrokerId) -> Result<Vec<Listed>> {
-        self.listing(broker, 0, ListGroupsRequest::default()).await
-    }
-
-    /// Only the share and streams groups.
-    pub(super) async fn list_other_types(&self, broker: BrokerId) -> Result<Vec<Listed>> {
-        self.listing(broker, 5, ListGroupsRequest::default().with_types_filter(OTHER_TYPES.map(wire).into())).await
-    }
-
-    async fn listing(&self, broker: BrokerId, oldest_version: i16, request: ListGroupsRequest) -> Result<Vec<Listed>> {
-        let reply: ListGroupsResponse = self.call(broker, (ApiKey::ListGroups, oldest_version..=5), request).await?;
+        let reply: ListGroupsResponse =
+            self.call(broker, (ApiKey::ListGroups, 0..=5), ListGroupsRequest::default()).await?;
         check(reply.error_code.into())?;
         let listed = reply.groups.iter().map(|group| {
             let is = |name: &str| group.group_type.eq_ignore_ascii_case(name);
             let (protocol, state) = match state(&group.group_state) {
-                _ if OTHER_TYPES.into_iter().any(is) => (Protocol::Other(None), None),
+                _ if is("share") => (Protocol::Other(None), None),
                 state if is("consumer") => (Protocol::Consumer, state),
+                state if is("streams") => (Protocol::Streams, state),
                 state => (classic_protocol(&group.protocol_type), state),
             };
             Listed { group: group.group_id.as_str().into(), protocol, state }
@@ -120,7 +111,9 @@ pub(super) fn classic_protocol(protocol_type: &str) -> Protocol {
 }
 
 pub(super) fn state(name: &str) -> Option<GroupState> {
-    use GroupState::{CompletingRebalance, Dead, Empty, PreparingRebalance, Reconciling, Stable};
+    use GroupState::{CompletingRebalance, Dead, Empty, NotReady, PreparingRebalance, Reconciling, Stable};
     let name = if name == "Assigning" { Reconciling.name() } else { name };
-    [Stable, Empty, PreparingRebalance, CompletingRebalance, Reconciling, Dead].into_iter().find(|it| it.name() == name)
+    [Stable, Empty, PreparingRebalance, CompletingRebalance, Reconciling, NotReady, Dead]
+        .into_iter()
+        .find(|it| it.name() == name)
 }

@@ -2,7 +2,7 @@
 
 use bytes::{Buf, Bytes};
 use kafka_protocol::messages::{ConsumerProtocolAssignment, ConsumerProtocolSubscription};
-use kafka_protocol::protocol::Decodable;
+use kafka_protocol::protocol::{Decodable, StrBytes};
 
 use crate::observation::{Assignment, TopicName};
 
@@ -26,12 +26,12 @@ pub fn assignment(bytes: &[u8]) -> Option<Assignment> {
 }
 
 pub fn subscription(bytes: &[u8]) -> Option<Vec<TopicName>> {
-    Some(sorted(decode::<ConsumerProtocolSubscription>(bytes)?.topics.iter().map(|topic| topic.as_str().into())))
+    Some(sorted(decode::<ConsumerProtocolSubscription>(bytes)?.topics.iter().map(StrBytes::as_str)))
 }
 
 /// Without repeats.
-pub fn sorted(topics: impl Iterator<Item = TopicName>) -> Vec<TopicName> {
-    let mut topics: Vec<_> = topics.collect();
+pub fn sorted<'a>(topics: impl Iterator<Item = &'a str>) -> Vec<TopicName> {
+    let mut topics: Vec<_> = topics.map(TopicName::from).collect();
     topics.sort();
     topics.dedup();
     topics

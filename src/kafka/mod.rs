@@ -12,6 +12,7 @@ mod handle;
 mod hooks;
 mod logs;
 mod member_bytes;
+mod members;
 mod metadata;
 mod native;
 pub mod offsets_topic;

@@ -44,7 +44,7 @@ pub enum Cause {
     SilentLeader(BrokerId),
     /// The broker has taken over a partition of `__consumer_offsets`, and is still reading it.
     Loading,
-    /// Kafka describes a KIP-848 group only to those who may describe every topic that it is assigned.
+    /// Kafka describes a group of the newer types only to those who may describe every topic that it is assigned.
     HiddenTopic,
 }
 

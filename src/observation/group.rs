@@ -14,6 +14,8 @@ pub enum GroupState {
     Stable,
     /// The coordinator has no such group.
     Dead,
+    /// A streams group that gives out no tasks, because topics are missing or do not fit its topology.
+    NotReady,
 }
 
 impl GroupState {
@@ -25,6 +27,7 @@ impl GroupState {
             Self::Reconciling => "Reconciling",
             Self::Stable => "Stable",
             Self::Dead => "Dead",
+            Self::NotReady => "NotReady",
         }
     }
 
@@ -40,8 +43,10 @@ pub enum Protocol {
     Consumer,
     /// Commits without joining.
     Simple,
-    /// Connect, Schema Registry and the like, with their protocol type. Share and streams groups show none.
+    /// Connect, Schema Registry and the like, with their protocol type. A share group has none.
     Other(Option<Name>),
+    /// KIP-1071. Kafka Streams on the older protocol is classic.
+    Streams,
 }
 
 impl Protocol {
@@ -51,6 +56,20 @@ impl Protocol {
             Self::Consumer => "consumer",
             Self::Simple => "simple",
             Self::Other(_) => "other",
+            Self::Streams => "streams",
+        }
+    }
+
+    /// Whether it has members that own partitions and commit offsets for them.
+    pub fn has_consumers(&self) -> bool {
+        matches!(self, Self::Classic | Self::Consumer | Self::Streams)
+    }
+
+    /// The protocol type of a group that is not a consumer's.
+    pub fn other_type(&self) -> Option<&str> {
+        match self {
+            Self::Other(name) => Some(name.as_deref().unwrap_or("share")),
+            _ => None,
         }
     }
 }
@@ -65,7 +84,7 @@ pub struct Listed {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Description {
     pub protocol: Protocol,
-    /// Not read for share and streams groups.
+    /// Not read for share groups.
     pub state: Option<GroupState>,
     pub assignor: Option<Name>,
     /// Sorted by id.
@@ -103,7 +122,7 @@ pub struct Member {
     pub subscription: Option<Vec<TopicName>>,
     /// `None` when its bytes cannot be decoded.
     pub assignment: Option<Assignment>,
-    /// Where a KIP-848 coordinator is taking this member.
+    /// Where its coordinator is taking this member. Not for classic groups.
     pub target: Option<Assignment>,
 }
 

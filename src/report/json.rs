@@ -204,7 +204,7 @@ fn group<'a>(report: &'a Report, summary: &'a Summary, detail: &'a Detail) -> Gr
     Group {
         id: &summary.id,
         protocol: summary.protocol.as_ref().map(Protocol::name),
-        protocol_type: if let Some(Protocol::Other(name)) = &summary.protocol { name.as_deref() } else { None },
+        protocol_type: summary.protocol.as_ref().and_then(Protocol::other_type),
         state: summary.state.map(GroupState::name),
         self_assigned: summary.self_assigned,
         assignor: summary.assignor.as_deref(),

@@ -53,9 +53,7 @@ pub fn protocol(summary: &Summary) -> String {
     let name = match &summary.protocol {
         None => "",
         Some(Protocol::Consumer) => "KIP-848",
-        Some(Protocol::Other(Some(name))) => name,
-        Some(Protocol::Other(None)) => "share or streams",
-        Some(protocol) => protocol.name(),
+        Some(protocol) => protocol.other_type().unwrap_or(protocol.name()),
     };
     let assignor = summary.assignor.as_ref().filter(|_| summary.members > Some(0));
     assignor.map_or_else(|| name.to_owned(), |assignor| format!("{name}, {assignor}"))

@@ -23,7 +23,10 @@ const COLUMNS: &[(&str, &str)] = &[
     ("IN/s OUT/s", "records written and committed, over whole commit cycles"),
     ("SKEW", "the worst member's share of the lag"),
     ("CATCH-UP", "time until the slowest member has no lag, at present rates"),
-    ("state strip", "─ Stable, E Empty, P Preparing, C Completing, R Reconciling, ◆ members changed between polls"),
+    (
+        "state strip",
+        "─ Stable, E Empty, P Preparing, C Completing, R Reconciling, N NotReady, ◆ members changed between polls",
+    ),
 ];
 
 pub fn draw(canvas: &mut Canvas, app: &mut App, lines: Range<usize>) {

@@ -107,7 +107,7 @@ fn a_group_that_turns_to_kip_848_with_its_members_in_place_is_never_empty() {
 
 /// This is how Kafka Streams moves to its own protocol.
 #[test]
-fn an_empty_classic_group_that_becomes_a_streams_group_is_no_longer_empty() {
+fn an_empty_classic_group_becomes_a_streams_group_and_is_followed() {
     let (stage, id) = (shared(), "restreamed");
     let wire = stage.cluster.wire();
     backlog(&stage, id);
@@ -115,9 +115,11 @@ fn an_empty_classic_group_that_becomes_a_streams_group_is_no_longer_empty() {
     let views = Views::of(&stage.lagtop(), id);
     views.await_all("the idle group", |screen| screen.contains("Empty"));
 
-    wire.join_streams_group(id, id);
+    wire.join_streams_group(id, &[id]);
 
-    views.await_all("its kind", |screen| screen.contains("other kind") && has_row(screen, &["777"]));
+    views.await_all("its new protocol", |screen| screen.contains("Stable") && has_row(screen, &["streams"]));
+    wire.leave_streams_group(id);
+    views.await_all("the outage", |screen| screen.contains("The last member left"));
 }
 
 #[test]

@@ -86,25 +86,3 @@ fn a_broker_that_goes_on_listing_a_group_does_not_get_it_back() {
     over_listings(&stage, 1);
     assert_eq!(asked_for_commits(&over_listings(&stage, 3)), [node].into());
 }
-
-#[test]
-fn share_and_streams_groups_outlast_listings_that_fail() {
-    let stage = alone();
-    let (wire, ids) = (stage.cluster.wire(), ["other-share", "other-streams"]);
-    backlog(&stage, "other");
-    wire.join_share_group(ids[0], "other");
-    wire.commit(ids[1], "other", [123]);
-    wire.join_streams_group(ids[1], "other");
-    let views = ids.map(|id| Views::of(&stage.lagtop(), id));
-    let is_known = |screen: &str| screen.contains("other kind") && !shows_trouble(screen);
-    views.iter().for_each(|views| views.await_all("its kind", is_known));
-
-    stage.cluster.relay().disguise(Disguise::default().failing_listings(LOADING));
-    over_listings(&stage, 20);
-    stage.mend();
-
-    for views in views {
-        views.await_all("its kind", is_known);
-        views.assert_told(&[], &["group-gone", "state"]);
-    }
-}

@@ -27,7 +27,8 @@ static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
 
     wire.join_share_group("share", TOPIC);
     wire.commit("streams", TOPIC, [90, 77]);
-    wire.join_streams_group("streams", TOPIC);
+    wire.create_topic("narrow", 1);
+    wire.join_streams_group("streams", &[TOPIC, "narrow"]);
 
     let valid = Member::new("odd").owns(TOPIC, [1]).assignment();
     let trailing = [&valid[..], b"from a newer client"].concat();
@@ -65,14 +66,14 @@ fn share_and_streams_groups_are_found_however_they_are_selected() {
     let all = Lagtop::on(&KAFKA);
     for lagtop in [all.matching("^s"), all.group("share").group("streams"), all] {
         let report = lagtop.report();
-        for (id, lag) in [("share", None), ("streams", Some(33))] {
-            let group = report.group(id);
-            assert_eq!(
-                (group.protocol.as_str(), group.state.as_deref(), group.lag),
-                ("other", None, lag),
-                "{group:#?}"
-            );
-        }
+        let (share, streams) = (report.group("share"), report.group("streams"));
+        assert_eq!(
+            (share.protocol.as_str(), share.protocol_type.as_deref(), share.lag),
+            ("other", Some("share"), None)
+        );
+        assert_eq!((streams.protocol.as_str(), streams.members.len()), ("streams", 1), "{streams:#?}");
+        // Its second task has no partition of the narrow topic to read.
+        assert_eq!((streams.members[0].lag, streams.partitions.len(), report.complete), (Some(33), 3, true));
     }
 }
 

@@ -7,7 +7,7 @@ use rig::{Cluster, ConsumerMember, Member, PATIENCE, api};
 
 use crate::support::{Lagtop, OLD_VERSION, has_row};
 
-const READS: [i16; 14] = [
+const READS: [i16; 16] = [
     api::API_VERSIONS,
     api::CONSUMER_GROUP_DESCRIBE,
     api::DESCRIBE_CLUSTER,
@@ -22,6 +22,8 @@ const READS: [i16; 14] = [
     api::METADATA,
     api::OFFSET_FETCH,
     api::OFFSET_FOR_LEADER_EPOCH,
+    api::SHARE_GROUP_DESCRIBE,
+    api::STREAMS_GROUP_DESCRIBE,
 ];
 
 fn start(version: &str) -> (Cluster, Lagtop) {

@@ -85,7 +85,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn has_consumer_protocol(&self) -> bool {
-        matches!(self.summary.protocol, Some(Protocol::Classic | Protocol::Consumer))
+        self.summary.protocol.as_ref().is_some_and(Protocol::has_consumers)
     }
 
     pub fn rhythm_of(&self, row: &PartitionRow) -> Option<Duration> {

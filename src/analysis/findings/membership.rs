@@ -200,7 +200,10 @@ fn uneven(case: &Case) -> Option<Finding> {
     let mut counts: Vec<_> = members.iter().map(|row| row.member().partition_count()).collect();
     counts.sort_unstable_by(|a, b| b.cmp(a));
     let alike = members.windows(2).all(|pair| pair[0].member().subscription == pair[1].member().subscription);
-    if counts.first()? - counts.last()? < 2 || !alike || case.summary.assignor.as_deref() == Some("stream") {
+    // Kafka Streams shares out tasks, which hold different numbers of partitions.
+    let by_task =
+        case.summary.assignor.as_deref() == Some("stream") || case.summary.protocol == Some(Protocol::Streams);
+    if counts.first()? - counts.last()? < 2 || !alike || by_task {
         return None;
     }
     let (total, size) = (counts.iter().sum::<usize>(), counts.len());

@@ -123,8 +123,8 @@ impl Group {
     fn has_long_been_memberless(&self, now: Time) -> bool {
         let (before, began) = self.membership.state_began;
         // The listing that would show a member is a few seconds behind the commits that it makes.
-        let confirmed = !matches!(self.protocol(), Some(Protocol::Classic | Protocol::Consumer))
-            || now - self.membership.seen < LAST_COMMIT;
+        let confirmed =
+            !self.protocol().is_some_and(Protocol::has_consumers) || now - self.membership.seen < LAST_COMMIT;
         self.membership.description.is_some()
             && self.membership.members().is_empty()
             && confirmed

@@ -122,7 +122,7 @@ impl Group {
     }
 
     pub fn has_had_members(&self) -> bool {
-        !matches!(self.protocol(), None | Some(Protocol::Simple | Protocol::Other(None)))
+        !matches!(self.protocol(), None | Some(Protocol::Simple))
     }
 
     pub fn is_self_assigned(&self) -> bool {
@@ -260,7 +260,7 @@ impl Group {
 
     /// Only a Stable group with readable members shows which topics it has left.
     fn mark_abandoned(&mut self, now: Time) {
-        let consumes = matches!(self.protocol(), Some(Protocol::Classic | Protocol::Consumer));
+        let consumes = self.protocol().is_some_and(Protocol::has_consumers);
         let shows = self.membership.state() == Some(GroupState::Stable)
             && self.membership.members().iter().all(|member| member.assignment.is_some());
         for read in self.reads.iter_mut().filter(|read| shows || read.subscribed) {

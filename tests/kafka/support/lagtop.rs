@@ -56,7 +56,8 @@ impl Lagtop {
     pub fn command(&self, subcommand: &[&str]) -> Command {
         let empty = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-config");
         fs::create_dir_all(&empty).expect("an empty configuration folder");
-        let mut command = Command::new(env!("CARGO_BIN_EXE_lagtop"));
+        // Another build can stand in, such as one with a sanitizer.
+        let mut command = Command::new(env::var_os("LAGTOP_BINARY").unwrap_or(env!("CARGO_BIN_EXE_lagtop").into()));
         command.args(subcommand).args(&self.flags).env("XDG_CONFIG_HOME", empty);
         for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"LAGTOP_")) {
             command.env_remove(name);
