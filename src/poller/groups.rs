@@ -1,16 +1,13 @@
-//! Asks for each group's commits and description, and finds its coordinator when no listing names one.
+//! Asks for each group's commits and description, and searches for its coordinator when no listing names one.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::cadence::{ROUND, WATCHED_STATE};
 use super::lanes::Lane;
 use super::state::{Poller, Role, Timing, Turn, Urgency};
 
-use crate::kafka::{self, GroupType};
-use crate::observation::{
-    BrokerId, Cause, Description, Fact, GroupId, GroupState, Protocol, Subject, Time, TopicOffsets,
-};
+use crate::kafka::GroupType;
+use crate::observation::{BrokerId, Cause, GroupId, Subject, Time};
 
 /// Up to this many groups are cheap enough never to back off.
 const FEW: usize = 50;
@@ -36,6 +33,8 @@ pub struct Call {
     pub question: Question,
     pub urgency: Urgency,
     pub groups: Vec<GroupId>,
+    /// It has as many groups as its lane allows, so its answer shows whether that is the right number.
+    pub full: bool,
 }
 
 impl Poller {
@@ -89,33 +88,26 @@ impl Poller {
         }
     }
 
-    pub fn ask_about(&mut self, broker: BrokerId, Call { question, urgency, groups }: Call) {
+    pub fn ask_about(&mut self, broker: BrokerId, Call { question, urgency, groups, full }: Call) {
         let handle = self.handle;
         let asked_before = |id| self.groups.get(id).is_some_and(|group| group.has_been_asked(question));
         let turn = Turn::after(groups.iter().all(asked_before));
         if let Question::Describe(likely) = question {
             let call = async move { (handle.describe(broker, likely, &groups).await, groups) };
             self.ask_in_turn(turn, call, move |poller, timing, (answers, groups)| {
-                poller.on_answers(broker, timing, &answers);
+                poller.on_answers(broker, full, timing, &answers);
                 groups.iter().zip(answers).for_each(|(id, answer)| poller.on_description(broker, id, timing, answer));
             });
         } else {
             let call = async move { (handle.commits(broker, &groups).await, groups) };
             self.ask_in_turn(turn, call, move |poller, timing, (answers, groups)| {
                 poller.rounds[urgency as usize].awaited_commits -= groups.len();
-                poller.on_answers(broker, timing, &answers);
+                poller.on_answers(broker, full, timing, &answers);
                 for (id, answer) in groups.iter().zip(answers) {
                     poller.on_commits(broker, id, question, timing, answer);
                 }
             });
         }
-    }
-
-    fn on_answers<T>(&mut self, broker: BrokerId, timing: Timing, answers: &[kafka::Result<T>]) {
-        self.lanes.entry(broker).or_default().in_flight -= 1;
-        // One that timed out stands for the call, since only the broker's failure is reported.
-        let timed_out = answers.iter().find(|answer| matches!(answer, Err(Cause::TimedOut)));
-        self.heard(broker, timing, timed_out.unwrap_or(&answers[0]));
     }
 
     /// Drops a call that was queued for a broker that has fallen silent.
@@ -129,94 +121,6 @@ impl Poller {
                 (Some(group), Question::Search) => group.searching.retain(|asked| *asked != broker),
                 (None, _) => {}
             }
-        }
-    }
-
-    fn on_commits(
-        &mut self,
-        coordinator: BrokerId,
-        id: &GroupId,
-        question: Question,
-        timing: Timing,
-        result: kafka::Result<Vec<TopicOffsets>>,
-    ) {
-        let urgency = self.urgency(id);
-        let Some(group) = self.groups.get_mut(id) else { return };
-        if question == Question::Search {
-            group.searching.retain(|asked| *asked != coordinator);
-            match &result {
-                // Only its coordinator says that a group is loading.
-                Ok(_) | Err(Cause::Loading) => {
-                    group.coordinator = Some(coordinator);
-                    group.describe_cadence.release();
-                    group.commits_cadence.start(timing.asked);
-                    self.replan = true;
-                }
-                Err(Cause::Denied) => {}
-                Err(_) if group.coordinator.is_some() || !group.searching.is_empty() => return,
-                Err(_) => return self.on_no_coordinator(id, timing),
-            }
-        }
-        let mut topics = match result {
-            Ok(topics) => topics,
-            Err(cause) => {
-                group.on_commits_failure(&cause, urgency, timing.answered);
-                return self.on_group_failure(id, timing, cause);
-            }
-        };
-        group.failures = 0;
-        self.metadata.has_met_a_group = true;
-        group.commits_cadence.finish(timing.asked, timing.answered);
-        for offsets in &mut topics {
-            if let Some((name, _)) = self.topics.get_key_value(&offsets.topic) {
-                offsets.topic = name.clone();
-            }
-        }
-        let moved = group.commits.is_some() && group.committed() != topics;
-        // Brokers take commits only for partitions that exist.
-        let is_news = |offsets: &TopicOffsets| {
-            let known = self.topics.get(&offsets.topic).and_then(|topic| topic.leaders.as_ref());
-            let last = offsets.offsets.last().filter(|last| known.is_some_and(|known| last.0 as usize >= known.len()));
-            last.is_some_and(|last| {
-                !group.committed().iter().any(|old| old.topic == offsets.topic && old.get(last.0).is_some())
-            })
-        };
-        let grown: Vec<_> =
-            topics.iter().filter(|offsets| moved && is_news(offsets)).map(|offsets| offsets.topic.clone()).collect();
-        let fact = Fact::Commits { group: id.clone(), coordinator, topics };
-        let changed = group.commits.as_deref() != Some(&fact);
-        let fact = group.commits.take().filter(|_| !changed).unwrap_or_else(|| fact.into());
-        self.outbox.emit(timing.asked, timing.answered, fact.clone());
-        group.commits = Some(fact);
-        group.unchanged_commits = if changed { 0 } else { group.unchanged_commits + 1 };
-        if moved {
-            group.commits_moved = Some(timing.answered);
-        }
-        if changed || urgency == Urgency::Urgent {
-            self.need_edges_of(id, urgency);
-        }
-        for name in &grown {
-            self.need_leaders_of(name);
-        }
-    }
-
-    fn on_no_coordinator(&mut self, id: &GroupId, timing: Timing) {
-        let blind = self.lanes.values().any(|lane| lane.silent);
-        if !blind && self.groups.get(id).is_some_and(|group| group.commits.is_none()) && !self.knows_offsets_topic() {
-            return;
-        }
-        let Some(group) = self.groups.get_mut(id) else { return };
-        // A cluster that has never had a group has no coordinators at all.
-        if !blind && !self.metadata.has_met_a_group && self.metadata.has_offsets_topic == Some(false) {
-            let (group, coordinator) = (id.clone(), BrokerId(-1));
-            let description = Arc::new(Description::memberless(Protocol::Simple, Some(GroupState::Dead)));
-            let commits = Fact::Commits { group: group.clone(), coordinator, topics: Vec::new() };
-            self.outbox.emit(timing.asked, timing.answered, commits);
-            self.outbox.emit(timing.asked, timing.answered, Fact::Description { group, coordinator, description });
-        } else {
-            group.failures += 1;
-            self.metadata.hurry();
-            self.outbox.fail(timing.asked, timing.answered, Subject::Group(id.clone()), Cause::NoCoordinator);
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use foldhash::HashSet;
 
 use super::cadence::Cadence;
+use super::call_size::{self, CallSize};
 use super::groups::{Call, Question};
 use super::state::{Poller, Role, Timing, Urgency};
 use super::watched::Watched;
@@ -14,8 +15,6 @@ use crate::observation::{BrokerId, Cause, GroupId, Subject, Time};
 /// A broker answers in order, so these are enough to keep it busy across a slow link, and no more. Urgent calls go
 /// beyond them.
 const WINDOW: usize = 4;
-/// A reply of this many takes a broker a few milliseconds.
-const GROUPS_A_CALL: usize = 250;
 
 #[derive(Default)]
 pub struct Lane {
@@ -29,13 +28,29 @@ pub struct Lane {
     pub retention: Cadence,
     /// What it listed last, once it has.
     pub listed: Option<HashSet<GroupId>>,
-    pub in_flight: usize,
+    in_flight: usize,
+    call_size: CallSize,
     queue: VecDeque<Call>,
 }
 
 impl Lane {
     pub fn awaits_first_listing(&self) -> bool {
         self.listed.is_none() && self.listing.busy && !self.silent
+    }
+
+    fn next_call(&mut self) -> Option<Call> {
+        let size = self.call_size.get();
+        let next = self.queue.front_mut().filter(|next| self.in_flight < WINDOW || next.urgency == Urgency::Urgent)?;
+        let call = Call {
+            full: next.groups.len() >= size,
+            groups: next.groups.drain(..size.min(next.groups.len())).collect(),
+            ..*next
+        };
+        if next.groups.is_empty() {
+            self.queue.pop_front();
+        }
+        self.in_flight += 1;
+        Some(call)
     }
 
     /// While one of its partitions of `__consumer_offsets` loads, a broker lists none of its groups.
@@ -56,11 +71,12 @@ impl Poller {
 
     pub fn enqueue(&mut self, broker: BrokerId, group: GroupId, question: Question, urgency: Urgency) {
         let queue = &mut self.lanes.entry(broker).or_default().queue;
+        let call = |group| Call { question, urgency, groups: vec![group], full: false };
         let alike = queue.iter_mut().rfind(|call| (call.question, call.urgency) == (question, urgency));
-        match alike.filter(|call| call.groups.len() < GROUPS_A_CALL) {
+        match alike.filter(|call| call.groups.len() < call_size::LARGEST) {
             Some(call) => call.groups.push(group),
-            None if urgency == Urgency::Urgent => queue.push_front(Call { question, urgency, groups: vec![group] }),
-            None => queue.push_back(Call { question, urgency, groups: vec![group] }),
+            None if urgency == Urgency::Urgent => queue.push_front(call(group)),
+            None => queue.push_back(call(group)),
         }
         self.rounds[urgency as usize].awaited_commits += usize::from(question.is_for_commits());
     }
@@ -84,14 +100,24 @@ impl Poller {
     pub fn fill_lanes(&mut self) {
         let mut ready = Vec::new();
         for (broker, lane) in &mut self.lanes {
-            let urgent = lane.queue.iter().take_while(|call| call.urgency == Urgency::Urgent).count();
-            let count = WINDOW.saturating_sub(lane.in_flight).clamp(urgent, lane.queue.len());
-            lane.in_flight += count;
-            ready.extend(lane.queue.drain(..count).map(|call| (*broker, call)));
+            ready.extend(std::iter::from_fn(|| lane.next_call()).map(|call| (*broker, call)));
         }
         for (broker, call) in ready {
             self.ask_about(broker, call);
         }
+    }
+
+    /// Ends a call about groups. Only the broker's failure is reported, so one answer that timed out stands for all.
+    pub fn on_answers<T>(&mut self, broker: BrokerId, full: bool, timing: Timing, answers: &[kafka::Result<T>]) {
+        let lane = self.lanes.entry(broker).or_default();
+        let timed_out = answers.iter().find(|answer| matches!(answer, Err(Cause::TimedOut)));
+        lane.in_flight -= 1;
+        if timed_out.is_some() {
+            lane.call_size.timed_out(answers.len());
+        } else if full {
+            lane.call_size.answered(answers.len(), timing.answered - timing.asked, self.job.connection.timeout);
+        }
+        self.heard(broker, timing, timed_out.unwrap_or(&answers[0]));
     }
 
     /// Notes whether `broker` answered at all. Its silence is one failure, however many groups it has.

@@ -4,6 +4,8 @@
 //! a handle of its own, so that it never queues behind a sweep.
 
 mod cadence;
+mod call_size;
+mod commits;
 mod descriptions;
 mod groups;
 mod lanes;

@@ -96,7 +96,7 @@ impl Tape {
 #[derive(Default)]
 pub struct Recorder {
     pub ring: Tape,
-    pub ring_budget: usize,
+    ring_budget: usize,
     ring_bytes: usize,
     file: Option<RecordingFile>,
     encoder: Encoder,
@@ -111,6 +111,10 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(ring_budget: usize, file: Option<RecordingFile>) -> Self {
         Self { ring_budget, file, ..Self::default() }
+    }
+
+    pub fn limit_ring(&mut self, bytes: usize) {
+        self.ring_budget = self.ring_budget.min(bytes);
     }
 
     /// After an error the file is left as it is, readable, and the ring goes on.

@@ -117,8 +117,7 @@ impl Session {
     pub fn receive(&mut self, batch: Vec<Observation>) -> io::Result<()> {
         if let Source::Live(Some(recorder)) = &mut self.source {
             let present = self.history.group_count() * BYTES_A_GROUP;
-            recorder.ring_budget =
-                recorder.ring_budget.min((self.budget * 2).saturating_sub(present).max(self.budget / 2));
+            recorder.limit_ring((self.budget * 2).saturating_sub(present).max(self.budget / 2));
         }
         let mut outcome = Ok(());
         for observation in batch {
