@@ -124,6 +124,10 @@ impl Summary {
         self.state == Some(GroupState::Dead) && self.state_since.is_none()
     }
 
+    pub fn is_share(&self) -> bool {
+        self.protocol.as_ref().is_some_and(Protocol::is_share) && self.state != Some(GroupState::Dead)
+    }
+
     /// Lower is more urgent: live incidents, then countdowns, then what cannot be judged, then the rest.
     pub fn rank(&self) -> u8 {
         let live = self.findings.iter().filter(|finding| finding.kind.family() != Family::Retention);
@@ -136,6 +140,7 @@ impl Summary {
             (_, Health::Critical) => 3,
             (_, Health::Warning) => 4,
             _ if self.state == Some(GroupState::Dead) => 9,
+            _ if self.is_share() => 8,
             (_, Health::Unknown) => 5,
             (_, Health::Pending) if self.lag.is_some() => 6,
             (_, Health::Ok) => 7,
@@ -252,7 +257,7 @@ pub struct PartitionRow {
 impl PartitionRow {
     /// A lag of one with nothing after it may be a transaction marker, which no consumer will ever read.
     pub fn may_be_marker(&self) -> bool {
-        self.lag == Some(1)
+        self.lag == Some(1) && self.in_rate.is_none_or(|rate| rate == 0.0)
     }
 
     pub fn has_unread(&self) -> bool {

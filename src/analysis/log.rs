@@ -145,6 +145,8 @@ impl Bracket {
 pub struct Log {
     pub start: Option<Offset>,
     pub start_moved: Option<Time>,
+    /// When the start was first seen where it is, and where it was before.
+    start_seen: (Time, Option<Offset>),
     /// The last stable offset, and when it was asked for.
     pub stable: Option<(Offset, Time)>,
     pub failure: Option<Arc<Failure>>,
@@ -185,7 +187,16 @@ impl Log {
         if before.is_some_and(|before| before < start) {
             self.start_moved = Some(answered);
         }
+        if before != Some(start) {
+            self.start_seen = (answered, before);
+        }
         before != Some(start)
+    }
+
+    /// The newest start that was known by `time`.
+    pub fn start_by(&self, time: Time) -> Option<Offset> {
+        let (seen, before) = self.start_seen;
+        if seen <= time { self.start } else { before }
     }
 
     fn on_end(&mut self, end: Offset, asked: Time, answered: Time) -> bool {

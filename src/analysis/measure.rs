@@ -6,7 +6,7 @@ use super::group::{Group, Read};
 use super::log::{Log, Topic};
 use super::track::{Cycles, Track};
 use super::{CatchUp, Dated, Detail, Health, MemberRow, PartitionRow, Problem, Summary, TopicRow, World, expiry};
-use crate::observation::{GroupState, Partition, Time};
+use crate::observation::{GroupState, Partition, Protocol, Time};
 
 const INPUT_SPAN: Duration = Duration::from_secs(15);
 const SHORTEST_RATE: Duration = Duration::from_millis(900);
@@ -38,6 +38,10 @@ pub fn detail(group: &Group, world: &World) -> Detail {
             let cycles = row.member.map_or_else(|| Cycles::of(&track.landing_times()), |member| by_member[member]);
             (row.in_rate, row.out_rate) = (in_rate(log, cycles), out_rate(group, track, &row, cycles, seen));
             row.failure = log.and_then(|log| log.failure.clone()).or_else(|| topic?.failure.clone());
+            // Its commit has moved on since the last end was read, to where nothing is known.
+            if let Some(pending) = track.pending.as_ref().filter(|_| row.failure.is_some()) {
+                (row.oldest_unread, row.out_rate, row.moved) = (None, None, Some(pending.answered));
+            }
             row.expiry = clocks.of_partition(read, partition, track, log);
             row.record_loss = expiry::record_loss(&row, topic.and_then(|topic| topic.settings), log, seen);
             partitions.push(row);
@@ -65,7 +69,7 @@ fn partition_row(
         committed: track.committed,
         end,
         lag: paired.map(|(committed, (start, end))| end.saturating_sub(committed.max(start))),
-        lost: paired.map_or(0, |(committed, (start, _))| start.saturating_sub(committed)),
+        lost: paired.filter(|_| track.overtaken).map_or(0, |(committed, (start, _))| start.saturating_sub(committed)),
         oldest_unread: oldest.map(|(offset, bracket)| bracket.dated(offset, seen)),
         moved: track.moved(),
         member: track.owner.map(|index| index as usize),
@@ -97,6 +101,9 @@ fn cycles_of_members(group: &Group) -> Vec<Option<Cycles>> {
 
 fn out_rate(group: &Group, track: &Track, row: &PartitionRow, cycles: Option<Cycles>, seen: Time) -> Option<f64> {
     track.committed?;
+    if group.state() == Some(GroupState::Empty) && group.memberless_moves == 0 && row.moved.is_some() {
+        return Some(0.0);
+    }
     let idle = row.moved.is_none() && (row.lag == Some(0) || group.state() == Some(GroupState::Empty));
     let overdue = match (row.signs.rhythm, cycles) {
         (Some(rhythm), _) => rhythm * 2 + IN_FLIGHT,
@@ -115,7 +122,7 @@ fn in_rate(log: Option<&Log>, cycles: Option<Cycles>) -> Option<f64> {
     log.input_rate(asked - span, asked, SHORTEST_RATE)
 }
 
-/// Sums over partitions. A sum is unknown only if every part is; a rate is unknown if any lagging part is.
+/// Sums over partitions. A lag is unknown only if every part is, and a rate if any part cannot be read.
 #[derive(Default)]
 pub struct Totals {
     pub lag: Option<u64>,
@@ -128,18 +135,20 @@ impl Totals {
     pub fn of<'a>(rows: impl IntoIterator<Item = &'a PartitionRow>) -> Self {
         let (mut totals, mut unpaced) = (Self::default(), false);
         let add = |sum: Option<f64>, part: Option<f64>| part.map(|part| part + sum.unwrap_or(0.0)).or(sum);
-        let mut vague = false;
+        let (mut vague, mut partial) = (false, false);
         for row in rows {
             totals.lag = row.lag.map(|lag| lag.saturating_add(totals.lag.unwrap_or(0))).or(totals.lag);
             totals.oldest_unread = row.oldest_unread.into_iter().chain(totals.oldest_unread).min();
             vague |= row.oldest_unread.is_some_and(|oldest| oldest.at_latest);
             totals.in_rate = add(totals.in_rate, row.in_rate);
             totals.out_rate = add(totals.out_rate, row.out_rate);
+            partial |= row.failure.is_some();
             unpaced |= row.out_rate.is_none() && row.moved.is_some();
         }
         // Any partition that has only a bound may hold an older record still.
         totals.oldest_unread = totals.oldest_unread.map(|oldest| Dated { at_latest: vague, ..oldest });
-        totals.out_rate = totals.out_rate.filter(|rate| !unpaced || *rate > 0.0);
+        totals.out_rate = totals.out_rate.filter(|rate| !partial && (!unpaced || *rate > 0.0));
+        totals.in_rate = totals.in_rate.filter(|_| !partial);
         totals
     }
 }
@@ -220,9 +229,10 @@ pub fn summary(group: &Group, detail: &Detail, world: &World) -> Summary {
         let since = live().filter(|row| row.failure.is_some()).filter_map(read).map(|(_, asked)| asked).min();
         Problem { failure, since: since.unwrap_or(group.first_seen) }
     });
-    let problem = group.blinded_by.clone().or_else(|| group.hidden_members.clone()).or(unread_part);
+    let problem = group.blinded_by.clone().or_else(|| group.hidden_topic.clone()).or(unread_part);
     let is_read = group.commits_read.is_some()
         && live().all(|row| row.end.is_some() && (row.committed.is_some() || !row.signs.moving));
+    let is_share = group.protocol().is_some_and(Protocol::is_share);
     let unowned = live().filter(|row| row.member.is_none());
     let worst_member = detail.members.iter().filter_map(|member| member.lag).max();
     let (before, began) = group.membership.state_began;
@@ -243,7 +253,7 @@ pub fn summary(group: &Group, detail: &Detail, world: &World) -> Summary {
             .map(|description| description.members.len() as u32),
         rebalances: group.membership.rebalances,
         lag: totals.lag,
-        lag_complete: is_read && problem.is_none() && live().all(|row| row.never_committed == 0),
+        lag_complete: is_read && !is_share && problem.is_none() && live().all(|row| row.never_committed == 0),
         never_committed: live().map(|row| row.never_committed).fold(0, u64::saturating_add),
         lost: live().map(|row| row.lost).fold(0, u64::saturating_add),
         retained: live()

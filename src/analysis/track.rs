@@ -26,6 +26,9 @@ pub struct Pending {
     /// The last time at which the old commit was still there.
     pub after: Time,
     pub answered: Time,
+    pub overtaken: bool,
+    /// The commit before it, if that was seen and never paired.
+    pub follows: Option<Offset>,
 }
 
 /// Whole commit cycles of one reader. It takes its partitions in turn, so their rates add up only over one span.
@@ -80,6 +83,9 @@ pub struct Track {
     /// When this commit was first seen.
     pub since: Time,
     pub owned_since: Time,
+    /// The commit was read after the log's start had been seen past it. The other way round proves nothing: Kafka
+    /// Streams deletes what it has just committed.
+    pub overtaken: bool,
     /// The commit was seen to rest just below the end, so it may point at a transaction marker.
     rested_on_last: bool,
     past: Option<Box<Past>>,
@@ -146,8 +152,26 @@ impl Track {
     }
 
     /// The first commit that is read. Edges from before it must not be paired with it.
-    pub fn begin_at(&mut self, offset: Offset, answered: Time) {
+    pub fn begin_at(&mut self, offset: Offset, log: Option<&Log>, (asked, answered): (Time, Time)) {
+        self.overtaken = is_overtaken(offset, log, asked);
         (self.committed, self.since, self.edges) = (Some(offset), answered, None);
+    }
+
+    /// Takes a later reading of the commit, asked for at `asked`. Returns whether it has moved.
+    pub fn read(&mut self, offset: Offset, log: Option<&Log>, after: Time, (asked, answered): (Time, Time)) -> bool {
+        let overtaken = is_overtaken(offset, log, asked);
+        // An older commit whose end is on its way keeps its place, or none might ever be paired.
+        let end_is_coming = log.is_none_or(|log| log.failure.is_none() && self.waits_for(log));
+        let follows = match &mut self.pending {
+            None if self.committed == Some(offset) => {
+                self.overtaken = overtaken;
+                return false;
+            }
+            Some(pending) if pending.offset == offset || end_is_coming => return false,
+            pending => pending.as_ref().map(|pending| pending.offset),
+        };
+        self.pending = Some(Box::new(Pending { offset, after, answered, overtaken, follows }));
+        true
     }
 
     /// Whether the log's end was asked for too early to go with the newest commit.
@@ -197,7 +221,7 @@ impl Track {
             // With no end there is no lag to get wrong.
             self.edges = None;
             if let Some(pending) = self.pending.take() {
-                (self.committed, self.since) = (Some(pending.offset), pending.answered);
+                (self.committed, self.since, self.overtaken) = (Some(pending.offset), pending.answered, false);
             }
             return None;
         };
@@ -208,11 +232,12 @@ impl Track {
         let mut replaced = None;
         if let Some(pending) = self.pending.take() {
             replaced = self.last_known_commit();
-            if replaced > Some(pending.offset) {
+            if replaced > Some(pending.offset) || pending.follows.is_some() {
                 self.forget_pace();
             }
             (self.committed, self.since, self.rested_on_last) = (Some(pending.offset), pending.answered, false);
-            self.land(&pending, replaced.unwrap_or(pending.offset), log, settled);
+            self.overtaken = pending.overtaken;
+            self.land(&pending, pending.follows.or(replaced).unwrap_or(pending.offset), log, settled);
         }
         self.rested_on_last |= self.committed.is_some_and(|committed| committed + 1 == end);
         replaced
@@ -313,4 +338,8 @@ impl Track {
         }
         signs
     }
+}
+
+fn is_overtaken(commit: Offset, log: Option<&Log>, asked: Time) -> bool {
+    log.and_then(|log| log.start_by(asked)) > Some(commit)
 }

@@ -53,7 +53,11 @@ impl Troubles {
             .collect();
         if now != self.0 {
             watch.clear_progress();
-            super::tell(&if now.is_empty() { "every broker answers again".to_owned() } else { now.join("; ") });
+            super::tell(&if now.is_empty() {
+                "every broker that the cluster now lists answers".to_owned()
+            } else {
+                now.join("; ")
+            });
             self.0 = now;
         }
     }

@@ -111,7 +111,7 @@ impl Permissions<'_> {
             );
             match description {
                 Err(Cause::HiddenTopic) => veiled.push(&**id),
-                Ok(description) if !description.members.is_empty() => {}
+                Ok(description) if !description.members.is_empty() || description.protocol.is_share() => {}
                 _ if commits.is_empty() => blank.push(&**id),
                 _ => {}
             }

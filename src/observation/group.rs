@@ -65,6 +65,11 @@ impl Protocol {
         matches!(self, Self::Classic | Self::Consumer | Self::Streams)
     }
 
+    /// Its progress is kept apart from committed offsets, and is not read.
+    pub fn is_share(&self) -> bool {
+        *self == Self::Other(None)
+    }
+
     /// The protocol type of a group that is not a consumer's.
     pub fn other_type(&self) -> Option<&str> {
         match self {

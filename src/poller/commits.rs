@@ -49,6 +49,13 @@ impl Poller {
                 offsets.topic = name.clone();
             }
         }
+        let is_overtaken = |commits: &TopicOffsets| {
+            self.topics.get(&commits.topic).is_some_and(|topic| topic.has_overtaken(commits, timing.asked))
+        };
+        if topics.iter().any(is_overtaken) {
+            group.commits_cadence.release();
+            self.replan = true;
+        }
         let moved = group.commits.is_some() && group.committed() != topics;
         let is_grown = |offsets: &&TopicOffsets| {
             moved && names_a_new_partition(offsets, group.committed(), self.topics.get(&offsets.topic))

@@ -91,7 +91,11 @@ impl Poller {
     pub fn ask_about(&mut self, broker: BrokerId, Call { question, urgency, groups, full }: Call) {
         let handle = self.handle;
         let asked_before = |id| self.groups.get(id).is_some_and(|group| group.has_been_asked(question));
-        let turn = Turn::after(groups.iter().all(asked_before));
+        // In one look, commits that were read are asked for again only to confirm a loss.
+        let confirms = self.job.one_look
+            && question == Question::Commits
+            && groups.iter().any(|id| self.groups.get(id).is_some_and(|group| group.failures == 0));
+        let turn = Turn::after(!confirms && groups.iter().all(asked_before));
         if let Question::Describe(likely) = question {
             let call = async move { (handle.describe(broker, likely, &groups).await, groups) };
             self.ask_in_turn(turn, call, move |poller, timing, (answers, groups)| {

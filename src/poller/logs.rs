@@ -27,12 +27,23 @@ pub struct Topic {
     pub settings: Cadence,
     starts: Cadence,
     ends: Vec<Option<Offset>>,
+    /// Each partition's start, and when the last of them was seen to move.
+    log_starts: (Vec<Offset>, Time),
     readers: HashSet<GroupId>,
     /// Leaders that have yet to answer for it. They are not asked again meanwhile.
     awaited: Vec<BrokerId>,
     /// Those that were awaited when a commit arrived, so that their answers will be too early to pair with it.
     too_early: Vec<BrokerId>,
     denied_until: Time,
+}
+
+impl Topic {
+    /// Whether a start that was not yet known when `commits` were `asked` for is past one of them.
+    pub fn has_overtaken(&self, commits: &TopicOffsets, asked: Time) -> bool {
+        let (starts, moved) = &self.log_starts;
+        *moved > asked
+            && commits.offsets.iter().any(|&(partition, offset)| starts.get(partition as usize) > Some(&offset))
+    }
 }
 
 /// The partitions of each ListOffsets call, by whether it asks for ends and by leader.
@@ -138,6 +149,7 @@ impl Poller {
             // Metadata and offsets need the same permission, so a topic that is visible again can be read again.
             topic.denied_until = Time::default();
             topic.ends.resize(leaders.len(), None);
+            topic.log_starts.0.resize(leaders.len(), 0);
             topic.leaders = Some(leaders.clone());
             topic.starts.release();
             self.rounds[urgency as usize].add(name);
@@ -273,8 +285,10 @@ impl Poller {
                 }
             }
         }
-        if edge == Edge::End {
-            self.on_ends(name, leader, &offsets);
+        match edge {
+            Edge::End => self.on_ends(name, leader, &offsets),
+            Edge::Start => self.on_starts(name, timing.answered, &offsets),
+            Edge::Stable => {}
         }
         if !offsets.is_empty() {
             let offsets = TopicOffsets { topic: name.clone(), offsets };
@@ -289,6 +303,31 @@ impl Poller {
         }
         self.metadata.hurry();
         self.outbox.fail(timing.asked, timing.answered, Subject::Partitions(name.clone(), failed), cause);
+    }
+
+    /// Records count as lost only once a commit has been read after the start that is past it.
+    fn on_starts(&mut self, name: &TopicName, answered: Time, starts: &[(Partition, Offset)]) {
+        let Some(topic) = self.topics.get_mut(name) else { return };
+        let mut moved = false;
+        for &(partition, start) in starts {
+            let known = topic.log_starts.0.get_mut(partition as usize);
+            moved |= known.is_some_and(|known| std::mem::replace(known, start) < start);
+        }
+        if !moved {
+            return;
+        }
+        topic.log_starts.1 = answered;
+        for id in &topic.readers {
+            let Some(group) = self.groups.get_mut(id).filter(|group| group.failures == 0) else { continue };
+            if group
+                .committed()
+                .iter()
+                .any(|commits| commits.topic == *name && topic.has_overtaken(commits, Time::default()))
+            {
+                group.commits_cadence.release();
+                self.replan = true;
+            }
+        }
     }
 
     /// New input for a group that was caught up makes its commits worth asking for at once.

@@ -1,6 +1,7 @@
 //! `lagtop check`: one verdict for all that is watched, in the manner of a monitoring plugin.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use super::{Report, table};
 use crate::analysis::{CatchUp, Family, Health, Severity, Summary};
@@ -32,12 +33,32 @@ pub fn is_caught_up(summary: &Summary) -> bool {
     reading && !troubled && summary.lag_complete && summary.lag.is_none_or(|_| summary.catch_up == CatchUp::KeepingUp)
 }
 
+/// One share group must not leave a whole cluster unknown for good. The headline counts those that are left out.
+fn judged<'a>(report: &Report<'a>) -> impl Iterator<Item = &'a Arc<Summary>> + use<'a> {
+    report.groups().filter(|summary| !summary.is_share())
+}
+
+/// Kafka hides commits on topics that may not be described, so a group with nothing to show may be far behind.
+fn named_in_vain<'a>(report: &Report<'a>) -> impl Iterator<Item = String> + use<'a> {
+    let named = report.named;
+    report.groups().filter(move |summary| named.contains(&summary.id)).filter_map(|summary| match summary.state {
+        _ if summary.is_share() => Some(format!("{} is a share group, whose lag is not read", summary.id)),
+        Some(GroupState::Empty) if summary.is_read && summary.topics.is_empty() => {
+            Some(format!("{} has no members, and no commits on any topic that you may describe", summary.id))
+        }
+        _ => None,
+    })
+}
+
 /// What could not be seen is unknown, never ok. A finding that was seen outranks that.
 pub fn status(report: &Report, goal: Goal) -> Status {
-    let any = |health| report.groups().any(|summary| summary.health == health);
-    let unseen = !report.gaps().is_empty() || report.missing().next().is_some() || report.groups().next().is_none();
+    let any = |health| judged(report).any(|summary| summary.health == health);
+    let unseen = !report.gaps().is_empty()
+        || report.missing().next().is_some()
+        || judged(report).next().is_none()
+        || named_in_vain(report).next().is_some();
     match goal {
-        Goal::CaughtUp if !unseen && report.groups().all(|summary| is_caught_up(summary)) => Status::Ok,
+        Goal::CaughtUp if !unseen && judged(report).all(|summary| is_caught_up(summary)) => Status::Ok,
         _ if any(Health::Critical) => Status::Critical,
         Goal::CaughtUp if unseen => Status::Unknown,
         Goal::CaughtUp => Status::Warning,
@@ -52,10 +73,11 @@ pub fn write(report: &Report, goal: Goal, output: &mut impl Write) -> io::Result
     let word = ["OK", "WARNING", "CRITICAL", "UNKNOWN"][status as usize];
     let is_amiss =
         |summary: &Summary| if goal == Goal::CaughtUp { !is_caught_up(summary) } else { summary.health != Health::Ok };
-    let mut amiss: Vec<_> = report.groups().filter(|summary| is_amiss(summary)).collect();
+    let mut amiss: Vec<_> = judged(report).filter(|summary| is_amiss(summary)).collect();
     amiss.sort_by_key(|summary| (std::cmp::Reverse(summary.health), summary.rank()));
     let missing = report.missing().map(|group| format!("group {group} does not exist"));
-    let gaps: Vec<_> = missing.chain(report.gaps().into_iter().map(|gap| gap.message)).collect();
+    let gaps: Vec<_> =
+        missing.chain(named_in_vain(report)).chain(report.gaps().into_iter().map(|gap| gap.message)).collect();
     let named = amiss.iter().map(|summary| {
         match summary.findings.first().filter(|finding| finding.severity > Severity::Note) {
             Some(finding) => format!("{} ({})", summary.id, finding.label),
@@ -63,7 +85,10 @@ pub fn write(report: &Report, goal: Goal, output: &mut impl Write) -> io::Result
             None => format!("{} ({})", summary.id, summary.health.name()),
         }
     });
-    let total = text::plural(report.groups().count(), "group");
+    let (total, shares) = (judged(report).count(), report.groups().filter(|summary| summary.is_share()).count());
+    let total = text::plural(total, "group");
+    let besides =
+        if shares > 0 { format!("; {} not judged", text::plural(shares, "share group")) } else { String::new() };
     let headline = match gaps.first() {
         Some(gap) if status == Status::Unknown || amiss.is_empty() => gap.clone(),
         _ if !amiss.is_empty() => format!("{} of {total}: {}", amiss.len(), text::list(named)),
@@ -72,7 +97,7 @@ pub fn write(report: &Report, goal: Goal, output: &mut impl Write) -> io::Result
     };
     // Monitoring systems read what follows a `|` as performance data.
     let mut line = |text: String| writeln!(output, "{}", text::harmless(&text).replace('|', "¦"));
-    line(format!("{word}: {headline}"))?;
+    line(format!("{word}: {headline}{besides}"))?;
     for summary in amiss {
         line(table::headline(summary, report.at))?;
         for finding in &summary.findings {

@@ -37,6 +37,7 @@ pub fn write(report: &Report, output: &mut impl Write) -> io::Result<()> {
 pub(super) fn headline(summary: &Summary, now: Time) -> String {
     let uncommitted =
         (summary.never_committed > 0).then(|| format!("{} more with no commit", text::exact(summary.never_committed)));
+    let is_partial = summary.problem.as_ref().is_some_and(|problem| !problem.failure.hides_commits());
     let expiry = summary.expiry.filter(crate::analysis::Expiry::is_running);
     let parts = [
         Some(summary.health.name().to_owned()),
@@ -47,7 +48,7 @@ pub(super) fn headline(summary: &Summary, now: Time) -> String {
         }
         .map(str::to_owned),
         summary.members.filter(|members| *members > 0).map(|members| text::plural(members as usize, "member")),
-        summary.lag.map(|lag| format!("lag {}", text::exact(lag))),
+        summary.lag.map(|lag| format!("lag {}{}", text::exact(lag), if is_partial { "+?" } else { "" })),
         uncommitted,
         summary
             .behind(now)

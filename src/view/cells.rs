@@ -128,6 +128,7 @@ pub fn why(summary: &Summary, now: Time) -> Span {
         (_, Some(finding)) => span(&*finding.label, Role::of_severity(finding.severity)),
         _ if summary.is_missing() => span("no such group", Role::Unknown),
         _ if summary.state == Some(GroupState::Dead) => span("deleted", Role::Faint),
+        _ if summary.is_share() => span("share: not read", Role::Faint),
         _ if summary.health == Health::Pending && summary.is_read => {
             span(if is_memberless(summary) { "no members?" } else { "watching" }, Role::Faint)
         }
@@ -189,6 +190,9 @@ pub fn verdict(canvas: &Canvas, summary: &Summary, now: Time, room: usize) -> Ve
         _ if summary.is_missing() => "No such group exists. Check its spelling; lagtop keeps looking.",
         _ if summary.state == Some(GroupState::Dead) => "The group has been deleted. w saves the offsets that it had.",
         _ if !lines.is_empty() => "",
+        _ if summary.is_share() => {
+            "It is a share group, whose lag lagtop does not read. kafka-share-groups.sh shows it."
+        }
         Health::Pending if summary.seen.is_none() => "Reading its offsets.",
         Health::Pending if is_memberless(summary) => {
             "It has unread records and no members, since before lagtop looked. Unless it is a job that commits without joining, it is down."
@@ -202,6 +206,9 @@ pub fn verdict(canvas: &Canvas, summary: &Summary, now: Time, room: usize) -> Ve
         _ if summary.lag == Some(0) => "Caught up.",
         _ if summary.catch_up == CatchUp::KeepingUp => "Keeping up: each commit leaves only the newest records behind.",
         _ if summary.lag.is_some() => "Its commits land, and its backlog is not growing.",
+        _ if is_memberless(summary) => {
+            "It has no members, and no committed offsets on any topic that you may describe."
+        }
         _ => "It has no committed offsets.",
     };
     let (word, role) = health(summary.health);

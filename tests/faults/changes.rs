@@ -150,6 +150,29 @@ fn a_kip_848_group_that_starts_on_a_hidden_topic_is_unknown_and_not_empty() {
     assert_eq!(visitor.group(id).run_report().status.code(), Some(3));
     let doctor = visitor.group(id).run(&["doctor"]);
     assert!(doctor.status.code() == Some(3) && doctor.stdout.contains("some topic of veiled"), "{doctor:?}");
+
+    member.leave();
+    views.0[0].terminal.wait_for("the idle group, still not known whole", |screen| {
+        has_row(screen, &[id, "Empty"]) && screen.contains("444+?")
+    });
+}
+
+#[test]
+fn a_group_on_a_hidden_topic_does_not_become_ok_when_it_stops() {
+    let (stage, id) = (shared(), "secretive");
+    let wire = stage.cluster.wire();
+    backlog(&stage, id);
+    wire.add_acl(Acl::allow("visitor", Operation::Describe, Resource::Group(id)));
+    let live = wire.classic_group(id, [Member::new("app").owns(id, [0])]);
+    let visitor = Lagtop::as_user(&stage.cluster, "visitor");
+    let views = Views::of(&visitor, id);
+    views.await_all("the denial", |screen| screen.contains("Stable") && shows_trouble(screen));
+
+    live.leave_all();
+
+    views.await_all("the idle group, still unknown", |screen| screen.contains("Empty") && shows_trouble(screen));
+    let check = visitor.group(id).run(&["check", "--for", "1s"]);
+    assert!(check.status.code() == Some(3) && check.stdout.contains("that you may describe"), "{check:?}");
 }
 
 /// Leaders are otherwise asked for every half minute.

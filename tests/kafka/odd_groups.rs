@@ -27,6 +27,7 @@ static KAFKA: LazyLock<Cluster> = LazyLock::new(|| {
 
     wire.join_share_group("share", TOPIC);
     wire.commit("streams", TOPIC, [90, 77]);
+    wire.join_streams_group_in_vain("unready", &[TOPIC, "absent"]);
     wire.create_topic("narrow", 1);
     wire.join_streams_group("streams", &[TOPIC, "narrow"]);
 
@@ -75,6 +76,24 @@ fn share_and_streams_groups_are_found_however_they_are_selected() {
         // Its second task has no partition of the narrow topic to read.
         assert_eq!((streams.members[0].lag, streams.partitions.len(), report.complete), (Some(33), 3, true));
     }
+}
+
+#[test]
+fn a_share_group_is_never_called_healthy() {
+    let all = Lagtop::on(&KAFKA);
+    assert_eq!(all.report().group("share").health, "unknown");
+    let named = all.group("share").run(&["check", "--for", "1s"]);
+    assert!(named.status.code() == Some(3) && named.stdout.contains("whose lag is not read"), "{named:?}");
+    let beside = all.matching("^(share|connect-cluster)$").run(&["check", "--for", "1s"]);
+    assert_eq!(beside.printed(), "OK: 1 group healthy; 1 share group not judged\n");
+}
+
+#[test]
+fn a_streams_group_that_lacks_a_topic_names_it() {
+    let report = report();
+    let group = report.group("unready");
+    assert_eq!((group.state.as_deref(), group.health.as_str()), (Some("NotReady"), "pending"));
+    assert!(group.finding("not-ready").summary.contains("absent does not exist"), "{group:#?}");
 }
 
 #[test]

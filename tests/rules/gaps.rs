@@ -107,12 +107,17 @@ fn a_commit_from_before_its_leader_fell_silent_is_not_paired_with_the_first_end_
     for second in WATCHED..WATCHED + 120 {
         let mut batch = watch.only_commits(second);
         batch.insert(0, Observation::new(at(second.into()), at(second.into()), failure.clone()));
-        fold(&mut watch.history, &batch);
+        let blind = fold(&mut watch.history, &batch);
+        assert!(blind.oldest_unread.is_none() && blind.out_rate.is_none() && blind.in_rate.is_none(), "{blind:?}");
     }
 
     let back = watch.only_ends(WATCHED + 120, LEADER);
 
     assert!(back.lag_complete && back.lag < Some(RATE as u64 * 4), "{back:?}");
+    for second in WATCHED + 121..WATCHED + 150 {
+        let rate = watch.all(second).out_rate;
+        assert!(rate < Some(RATE * 1.5), "{rate:?} at {second} s");
+    }
 }
 
 #[test]

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use lagtop::analysis::{EventKind, Health, Kind, Summary};
 use lagtop::history::History;
+use lagtop::observation::{Edge, Fact, Observation, TopicOffsets};
 
-use crate::samples::at;
+use crate::samples::{BROKER, at};
 use crate::simulator::{Fault, Setup, Simulation, Traffic};
 use crate::{alarms, fold, new_history};
 
@@ -45,6 +46,39 @@ fn a_reset_and_its_undoing_do_not_clear_an_outage() {
         .map(|event| event.kind)
         .filter(|kind| matches!(kind, EventKind::Skip | EventKind::Rewind));
     assert_eq!(jumps.collect::<Vec<_>>(), [EventKind::Skip, EventKind::Rewind]);
+}
+
+/// Kafka Streams does so to its repartition topics.
+#[test]
+fn a_start_that_follows_the_commits_is_no_loss() {
+    let (mut simulation, mut history) = (service(Fault::Stalled, 1000.0), new_history());
+    for second in 0..90 {
+        let (now, sample) = (at(f64::from(second)), simulation.sample_at(f64::from(second), "service"));
+        let mut batch = sample.batch(now, second == 0);
+        // It commits and purges between lagtop's two questions.
+        let purged = simulation.sample_at(f64::from(second) + 0.9, "service").committed.pop_first().expect("a topic");
+        let offsets = TopicOffsets { topic: purged.0, offsets: purged.1 };
+        let start = Fact::Offsets { edge: Edge::Start, leader: BROKER, offsets };
+        batch.insert(batch.len() - 2, Observation::new(now.shifted(10), now.shifted(20), start));
+        let summary = fold(&mut history, &batch);
+        assert!(summary.lost == 0 && alarms(&summary).next().is_none(), "{summary:?} at {second} s");
+    }
+}
+
+#[test]
+fn a_stall_counts_from_the_last_member_to_stop_and_clears_at_the_usual_pace() {
+    let (mut simulation, mut history) = (service(Fault::FrozenMember, 30.0), new_history());
+    watch(&mut simulation, &mut history, 0..120);
+    simulation.setup.fault = Some((Fault::Stalled, 120.0));
+    let stalled = watch(&mut simulation, &mut history, 120..170).pop().expect("a moment");
+    let sentence = &stalled.findings[0].summary;
+    assert!((48..=56).any(|seconds| sentence.contains(&format!("committed for {seconds}s"))), "{sentence}");
+
+    simulation.setup.fault = None;
+    simulation.setup.headroom = 100.0;
+
+    let recovered = watch(&mut simulation, &mut history, 170..205).pop().expect("a moment");
+    assert_eq!(alarms(&recovered).count(), 0, "{recovered:?}");
 }
 
 #[test]

@@ -14,6 +14,8 @@ const LONGEST_HOLD: Duration = Duration::from_mins(2);
 pub struct Board {
     /// Each with the last time at which it had evidence.
     held: Vec<(Finding, Time)>,
+    /// The time between commits before the trouble. The commit that ends a stall would stretch it.
+    rhythm: Option<Duration>,
 }
 
 impl Board {
@@ -26,9 +28,12 @@ impl Board {
     }
 
     pub fn update(&mut self, mut found: Vec<Finding>, now: Time, rhythm: Option<Duration>, journal: &mut Journal) {
-        let hold = (rhythm.unwrap_or_default() * 3).clamp(SHORTEST_HOLD, LONGEST_HOLD);
         let troubled = found.iter().any(|new| new.kind.explains_backlog() && new.severity > Severity::Note);
         let cause = self.held.iter().find(|(held, _)| held.kind.explains_backlog() && held.severity > Severity::Note);
+        if cause.is_none() || self.rhythm.is_none() {
+            self.rhythm = rhythm;
+        }
+        let hold = (self.rhythm.unwrap_or_default() * 3).clamp(SHORTEST_HOLD, LONGEST_HOLD);
         if let Some((held, _)) = cause.filter(|(held, evidence)| lingers(held.kind) && now - *evidence < hold) {
             let named = matches!(held.kind, Kind::HotPartition | Kind::SlowMember | Kind::Surge);
             let gives_way = |new: &Finding| {
@@ -72,7 +77,7 @@ impl Board {
 /// Findings that rest on noisy evidence. The others state plain facts, and go with them.
 fn lingers(kind: Kind) -> bool {
     match kind {
-        Kind::NoMembers | Kind::RebalanceStuck => false,
+        Kind::NoMembers | Kind::RebalanceStuck | Kind::NotReady => false,
         Kind::RecordsExpiring | Kind::MixedSubscriptions | Kind::IdleMembers | Kind::UnevenAssignment => true,
         _ => kind.family() == Family::Progress,
     }

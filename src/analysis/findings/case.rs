@@ -154,6 +154,9 @@ impl<'a> Case<'a> {
         if self.group.throwaway || self.summary.state == Some(GroupState::Dead) {
             return false;
         }
+        if self.summary.state == Some(GroupState::NotReady) {
+            return true;
+        }
         if !self.is_consuming() {
             return self.rows().any(PartitionRow::has_unread) && super::progress::dormant_since(self).is_none();
         }

@@ -147,7 +147,10 @@ fn stuck_finding(case: &Case, row: &PartitionRow, sentence: String) -> Finding {
 }
 
 fn frozen_member(case: &Case, member: &MemberRow, first: &PartitionRow, frozen: usize) -> Finding {
-    let waiting = case.rows_of(member).filter(|row| row.has_unread()).map(|row| format!("p{}", row.partition));
+    let topic =
+        |row: &PartitionRow| if case.summary.topics.len() > 1 { format!("{} ", row.topic) } else { String::new() };
+    let waiting =
+        case.rows_of(member).filter(|row| row.has_unread()).map(|row| format!("{}p{}", topic(row), row.partition));
     let others = if frozen > 1 { format!(" {} more stopped later.", frozen - 1) } else { String::new() };
     let sentence = format!(
         "{} on {} has committed nothing for {}. {} records wait on {}.{others}",
@@ -165,11 +168,18 @@ fn stalled(case: &Case, first: &PartitionRow) -> Finding {
     let who = match case.detail.members.len() {
         0 => "Nothing has been committed".to_owned(),
         1 => "Its only member has committed nothing".to_owned(),
+        2 => "Neither of its members has committed".to_owned(),
         members => format!("None of its {members} members has committed"),
     };
+    // They may have stopped one after another.
+    let last = case
+        .rows()
+        .filter(|row| row.moved.is_some() && case.still_since(row).is_some())
+        .max_by_key(|row| row.moved)
+        .unwrap_or(first);
     let sentence = format!(
         "{who} for {}, and {} records are unread.",
-        still_in_words(case, first),
+        still_in_words(case, last),
         count(case.summary.lag.unwrap_or(0))
     );
     let advice = "Check what they all depend on: a database, a downstream service, or their credentials.";

@@ -33,6 +33,7 @@ macro_rules! kinds {
 
 kinds! {
     RebalanceStuck Membership "rebalance-stuck" "a rebalance has not finished in a minute",
+    NotReady Membership "not-ready" "a streams group gives its members no tasks",
     NoMembers Progress "no-members" "nobody is in the group, and records are unread",
     Stalled Progress "stalled" "no member commits, and records are unread",
     OpenTransaction Progress "open-transaction" "a producer's open transaction blocks reading",
@@ -70,6 +71,7 @@ impl Kind {
 
     /// A cause replaces its symptoms: a group has only one of these at a time.
     pub fn explains_backlog(self) -> bool {
-        self == Self::RebalanceStuck || self.family() == Family::Progress && self != Self::InputStopped
+        matches!(self, Self::RebalanceStuck | Self::NotReady)
+            || self.family() == Family::Progress && self != Self::InputStopped
     }
 }

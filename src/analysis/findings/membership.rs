@@ -15,10 +15,11 @@ const LOOP_ADVICE: &str =
     "It probably overruns max.poll.interval.ms, or crashes. Lower max.poll.records, or raise that limit.";
 
 pub fn examine(case: &Case) -> Vec<Finding> {
-    let mut findings: Vec<_> = [rebalance_stuck(case), returning_member(case).or_else(|| futile_rebalances(case))]
-        .into_iter()
-        .flatten()
-        .collect();
+    let mut findings: Vec<_> =
+        [rebalance_stuck(case), not_ready(case), returning_member(case).or_else(|| futile_rebalances(case))]
+            .into_iter()
+            .flatten()
+            .collect();
     if case.is_stable() && case.has_consumer_protocol() && !case.detail.members.is_empty() {
         match unreadable(case) {
             Some(finding) => findings.push(finding),
@@ -50,6 +51,28 @@ fn rebalance_stuck(case: &Case) -> Option<Finding> {
         Finding::new(Kind::RebalanceStuck, Severity::Critical, label, sentence, advice)
             .on_member(suspect.map(|(member, _)| member)),
     )
+}
+
+/// ` orders does not exist.`, of the topics that members subscribe to.
+fn missing_topics(case: &Case) -> Option<String> {
+    let is_missing = |name| case.world.topics.get(name).is_some_and(|topic| topic.partition_count == Some(0));
+    let reads = case.group.reads.iter().filter(|read| read.subscribed && is_missing(&read.topic));
+    let names: Vec<_> = reads.map(|read| &*read.topic).collect();
+    (!names.is_empty())
+        .then(|| format!(" {} {} not exist.", list(&names), if names.len() == 1 { "does" } else { "do" }))
+}
+
+fn not_ready(case: &Case) -> Option<Finding> {
+    if case.summary.state != Some(GroupState::NotReady) {
+        return None;
+    }
+    let missing = missing_topics(case).unwrap_or_default();
+    let sentence = format!("Its coordinator gives its members no tasks.{missing}");
+    // A new application is in this state while its internal topics are made.
+    let severity = if settled_for(case) >= case.limits.deploy_grace / 2 { Severity::Critical } else { Severity::Note };
+    let advice =
+        "A source topic is missing, or partition counts do not fit the topology. The application's log says which.";
+    Some(Finding::new(Kind::NotReady, severity, "not ready", sentence, advice))
 }
 
 fn first_frozen<'a>(case: &Case<'a>, began: Time) -> Option<(&'a MemberRow, String)> {
@@ -180,18 +203,20 @@ fn idle(case: &Case) -> Option<Finding> {
     let idle = members.iter().filter(|row| row.member().partition_count() == 0).count();
     let owned: usize = members.iter().map(|row| row.member().partition_count()).sum();
     (idle > 0).then(|| {
+        let missing = missing_topics(case);
+        let advice = if missing.is_some() {
+            "Create the topic, or check its name in their settings."
+        } else {
+            "They may be standbys. More consumers will not read any faster."
+        };
         let sentence = format!(
-            "{idle} of {} own nothing: there are {}.",
+            "{idle} of {} {} nothing: the group has {}.{}",
             plural(members.len(), "member"),
-            plural(owned, "partition")
+            if idle == 1 { "owns" } else { "own" },
+            plural(owned, "partition"),
+            missing.unwrap_or_default()
         );
-        Finding::new(
-            Kind::IdleMembers,
-            Severity::Note,
-            format!("{idle} idle"),
-            sentence,
-            "They may be standbys. More consumers will not read any faster.",
-        )
+        Finding::new(Kind::IdleMembers, Severity::Note, format!("{idle} idle"), sentence, advice)
     })
 }
 

@@ -102,7 +102,7 @@ pub(super) fn examine(case: &Case) -> Vec<Finding> {
 
 pub(super) fn health(summary: &Summary, blind: bool, too_early: bool) -> Health {
     match summary.findings.iter().map(|finding| finding.severity).max() {
-        _ if blind || summary.is_missing() => Health::Unknown,
+        _ if blind || summary.is_missing() || summary.is_share() => Health::Unknown,
         Some(Severity::Critical) => Health::Critical,
         Some(Severity::Warning) => Health::Warning,
         _ if summary.problem.is_some() => Health::Unknown,

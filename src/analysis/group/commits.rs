@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{FIRST_LOOK, Group, Read};
 use crate::analysis::World;
 use crate::analysis::events::{EventKind, Weight};
-use crate::analysis::track::{Pending, Track};
-use crate::observation::{BrokerId, MAX_PARTITIONS, Protocol, Time, TopicOffsets};
+use crate::analysis::track::Track;
+use crate::observation::{BrokerId, GroupState, MAX_PARTITIONS, Protocol, Time, TopicOffsets};
 use crate::text::{count, plural};
 
 /// A member that is shutting down can commit after its group has been seen Empty.
@@ -48,9 +48,13 @@ impl Group {
         self.reading_gap = gap;
         let previous = after.unwrap_or(asked);
 
+        let known_topics = self.reads.len();
         for offsets in topics {
             let last = offsets.offsets.iter().map(|(partition, _)| *partition as usize + 1).max().unwrap_or(0);
             self.read(&offsets.topic, world).grow(last.min(MAX_PARTITIONS as usize));
+        }
+        if self.reads.len() > known_topics && self.state() == Some(GroupState::Empty) {
+            self.hidden_topic = None;
         }
         let (mut gone, mut moved) = (0, false);
         for read in &mut self.reads {
@@ -59,25 +63,17 @@ impl Group {
             let mut offsets = offsets.into_iter().flat_map(|offsets| &offsets.offsets).peekable();
             let logs = world.topics.get(&read.topic).map_or(&[][..], |topic| &topic.logs);
             for (partition, track) in (0..).zip(&mut read.tracks) {
-                // An older commit whose end is on its way keeps its place, or none might ever be paired.
-                let has_place = |track: &Track| {
-                    track.pending.is_some()
-                        && logs.get(partition as usize).is_none_or(|log| log.failure.is_none() && track.waits_for(log))
-                };
+                let log = logs.get(partition as usize);
                 match offsets.next_if(|next| next.0 == partition).map(|next| next.1) {
                     None => {
                         gone += usize::from(track.committed.is_some());
                         track.lose_commit();
                     }
                     Some(offset) if after.is_none() => {
-                        track.begin_at(offset, answered);
+                        track.begin_at(offset, log, (asked, answered));
                         moved = true;
                     }
-                    Some(offset) if track.committed != Some(offset) && !has_place(track) => {
-                        track.pending = Some(Box::new(Pending { offset, after: previous, answered }));
-                        moved = true;
-                    }
-                    Some(_) => {}
+                    Some(offset) => moved |= track.read(offset, log, previous, (asked, answered)),
                 }
             }
         }
@@ -158,7 +154,7 @@ impl Group {
             read.grow(partitions);
             let (mut back, mut forward, mut skipped, mut resets) = (0, 0, 0, 0);
             for (partition, track) in read.tracks.iter_mut().enumerate() {
-                let (edges, had_vanished) = (track.edges, track.has_lost_its_commit());
+                let (edges, was_lost) = (track.edges, track.has_lost_its_commit() || track.overtaken);
                 let replaced = track.pair(topic.and_then(|topic| topic.logs.get(partition)), until, settled);
                 self.awaits_ends |= track.pending.is_some() || track.committed.is_some() && track.edges.is_none();
                 let (Some((old_start, old_end)), Some((_, end))) = (edges, track.edges) else { continue };
@@ -172,7 +168,7 @@ impl Group {
                 }
                 back += old.saturating_sub(new);
                 forward += new.saturating_sub(old);
-                if (had_vanished || old < old_start) && new >= old_end {
+                if was_lost && new >= old_end {
                     skipped += old_end.saturating_sub(old.max(old_start));
                 }
             }

@@ -44,8 +44,8 @@ pub struct Group {
     /// Why its commits could not be read. It outlasts the fault, until they have been read again.
     pub blinded_by: Option<Problem>,
     pub failure: Option<Problem>,
-    /// Why its members cannot be read, although its commits can.
-    pub hidden_members: Option<Problem>,
+    /// It was assigned a topic that may not be described. Its commits there stay hidden when its members have gone.
+    pub hidden_topic: Option<Problem>,
     /// With the time at which `__consumer_offsets` was read to its end.
     pub commit_times: Option<(Time, Arc<CommitTimes>)>,
     /// Readings in which commits moved although it had no members.
@@ -90,7 +90,7 @@ impl Group {
             resumed: Time::default(),
             blinded_by: None,
             failure: None,
-            hidden_members: None,
+            hidden_topic: None,
             read_from: None,
             doubted_since: None,
             commit_times: None,
@@ -169,7 +169,7 @@ impl Group {
             // What was last seen of them would pass for the present.
             self.membership = Membership::default();
             self.reads.iter_mut().flat_map(|read| &mut read.tracks).for_each(|track| track.owner = None);
-            &mut self.hidden_members
+            &mut self.hidden_topic
         };
         let since = slot.as_ref().map_or(asked, |problem| problem.since);
         *slot = Some(Problem { failure: Arc::new(failure.clone()), since });
@@ -241,7 +241,9 @@ impl Group {
     }
 
     fn describe(&mut self, new: &Arc<Description>, asked: Time, answered: Time, world: &mut World) -> bool {
-        self.hidden_members = None;
+        if new.state != Some(GroupState::Empty) {
+            self.hidden_topic = None;
+        }
         let Some((old, old_names)) = self.membership.observe(new, (asked, answered), self.in_rate, &mut self.journal)
         else {
             return false;
@@ -308,9 +310,13 @@ impl Group {
         self.mark_abandoned(now);
         // A topic with neither members nor commits, now or lost while we watched, is no longer the group's.
         let rebalancing = self.membership.rebalancing_since().is_some();
+        let exists = self.state() != Some(GroupState::Dead);
         self.reads.retain(|read| {
+            // Commits on a topic that may not be described are hidden too.
+            let hidden = world.topics.get(&read.topic).is_some_and(|topic| topic.failure.is_some());
             read.subscribed
                 || rebalancing
+                || hidden && exists && read.abandoned.is_none()
                 || read.tracks.iter().any(|track| {
                     track.committed.is_some()
                         || track.pending.is_some()

@@ -21,12 +21,21 @@ impl Wire {
     /// Returns once the member has been given the tasks of its topology, which has one subtopology.
     pub fn join_streams_group(&self, group: &str, sources: &[&str]) {
         until("tasks", PATIENCE, || {
-            let mut reply = self.heartbeat(group, STREAMS, JOINING, |body| streams_fields(body, Some(sources)));
+            let mut reply = self.streams_join(group, sources);
             let (_message, _member, _epoch) = (reply.string(), reply.string(), reply.i32());
             let (_interval, _recovery_lag, _offset_interval) = (reply.i32(), reply.i32(), reply.i32());
             let _statuses = reply.structs(|status| (status.i8(), status.string()));
             !reply.structs(|tasks| (tasks.string(), tasks.array(Decoder::i32))).is_empty()
         });
+    }
+
+    /// For a topology that can be given no tasks.
+    pub fn join_streams_group_in_vain(&self, group: &str, sources: &[&str]) {
+        self.streams_join(group, sources);
+    }
+
+    fn streams_join(&self, group: &str, sources: &[&str]) -> Decoder {
+        self.heartbeat(group, STREAMS, JOINING, |body| streams_fields(body, Some(sources)))
     }
 
     pub fn leave_streams_group(&self, group: &str) {
