@@ -228,3 +228,23 @@ impl Decoder {
         Some(Some(fact))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::observation::{Cause, ConnectFault, Edge, GroupState, Obstacle, Protocol, Scan, Subject};
+
+    fn number(variant: &impl serde::Serialize) -> u8 {
+        postcard::to_stdvec(variant).unwrap()[0]
+    }
+
+    /// The pinned recording holds only some variants. One that is removed, or put in the middle, moves these.
+    #[test]
+    fn the_last_variants_of_version_1_keep_their_numbers() {
+        assert_eq!([number(&GroupState::NotReady), number(&Protocol::Streams)], [6, 4]);
+        assert_eq!([number(&Edge::Stable), number(&Scan::Failed), number(&Subject::Collector)], [2, 4, 6]);
+        assert_eq!(
+            [number(&Cause::HiddenTopic), number(&ConnectFault::Kerberos), number(&Obstacle::NoRoute)],
+            [11, 20, 2]
+        );
+    }
+}

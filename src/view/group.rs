@@ -176,7 +176,7 @@ fn member_cells(summary: &Summary, detail: &Detail, row: &MemberRow, folded: boo
         match (target, &member.assignment) {
             (Some(target), _) => Cell::text(format!("target {}", spell(target)), Role::Warning),
             (_, None) => Cell::text("unreadable", Role::Warning),
-            _ if row.partitions.is_empty() => Cell::text("no partitions", Role::Faint),
+            _ if row.partitions.is_empty() => Cell::text("owns nothing", Role::Faint),
             _ => share(summary, row.lag, blamed),
         },
     ]

@@ -93,7 +93,7 @@ fn a_streams_group_that_lacks_a_topic_names_it() {
     let report = report();
     let group = report.group("unready");
     assert_eq!((group.state.as_deref(), group.health.as_str()), (Some("NotReady"), "pending"));
-    assert!(group.finding("not-ready").summary.contains("absent does not exist"), "{group:#?}");
+    assert!(group.finding("not-ready").summary.contains("no topic absent"), "{group:#?}");
 }
 
 #[test]

@@ -53,13 +53,12 @@ fn rebalance_stuck(case: &Case) -> Option<Finding> {
     )
 }
 
-/// ` orders does not exist.`, of the topics that members subscribe to.
+/// A sentence to append, on the subscribed topics that do not exist.
 fn missing_topics(case: &Case) -> Option<String> {
     let is_missing = |name| case.world.topics.get(name).is_some_and(|topic| topic.partition_count == Some(0));
     let reads = case.group.reads.iter().filter(|read| read.subscribed && is_missing(&read.topic));
     let names: Vec<_> = reads.map(|read| &*read.topic).collect();
-    (!names.is_empty())
-        .then(|| format!(" {} {} not exist.", list(&names), if names.len() == 1 { "does" } else { "do" }))
+    (!names.is_empty()).then(|| format!(" There is no topic {}.", list(&names)))
 }
 
 fn not_ready(case: &Case) -> Option<Finding> {
