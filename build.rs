@@ -7,12 +7,14 @@ const SOURCE: &str = "src/kafka/exchange.c";
 
 fn main() {
     let librdkafka = env::var("DEP_RDKAFKA_ROOT").expect("rdkafka-sys builds its own librdkafka");
-    let openssl = env::var("DEP_OPENSSL_INCLUDE").expect("openssl-sys names its headers");
+    let headers = ["DEP_OPENSSL_INCLUDE", "DEP_Z_INCLUDE"].map(|name| env::var(name).expect("a vendored library"));
     println!("cargo::rerun-if-changed={SOURCE}");
     cc::Build::new()
         .file(SOURCE)
-        .include(Path::new(&librdkafka).join("src"))
-        .include(openssl)
+        // As system headers, so that their own warnings stay quiet.
+        .flag("-isystem")
+        .flag(Path::new(&librdkafka).join("src"))
+        .includes(headers)
         .extra_warnings(false)
         .compile("exchange");
 }
