@@ -19,8 +19,9 @@ use refold::Refold;
 
 /// Bytes of entries that fold in about a tenth of a second. A longer seek starts again near its goal.
 const SEEK_WEIGHT: usize = 700 << 10;
-/// On a large cluster the present takes room too, and the ring gives up this much for each group.
-const BYTES_A_GROUP: usize = 3 << 10;
+/// On a large cluster the present takes room too, and the ring gives up this much for each group past `FIRST_GROUPS`.
+const BYTES_A_GROUP: usize = 4608;
+const FIRST_GROUPS: usize = 1000;
 /// Enough for rates and for findings to form again.
 const WARM_UP: Duration = Duration::from_mins(3);
 
@@ -116,7 +117,7 @@ impl Session {
     /// Takes a live batch. After an error the recording file has been closed, and all else goes on.
     pub fn receive(&mut self, batch: Vec<Observation>) -> io::Result<()> {
         if let Source::Live(Some(recorder)) = &mut self.source {
-            let present = self.history.group_count() * BYTES_A_GROUP;
+            let present = self.history.group_count().saturating_sub(FIRST_GROUPS) * BYTES_A_GROUP;
             recorder.limit_ring((self.budget * 2).saturating_sub(present).max(self.budget / 2));
         }
         let mut outcome = Ok(());
